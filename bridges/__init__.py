@@ -1,0 +1,1 @@
+"""Hosts other than llama.cpp. Each bridge imports its host, so import only the one that you use."""

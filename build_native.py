@@ -1,0 +1,55 @@
+"""The two cffi extensions: the core that masks tokens, and the compiler's automaton algebra.
+
+setuptools reads this file at install time. `python build_native.py core|automata` rebuilds one in place.
+"""
+
+import os
+import re
+import shutil
+import sys
+import tempfile
+from pathlib import Path
+
+from cffi import FFI
+
+FLAGS = ["/std:c11", "/O2"] if sys.platform == "win32" else ["-std=c11", "-O3", "-fvisibility=hidden"]
+
+
+def extension(module: str, header: Path, sources: list[Path]) -> FFI:
+    """Bind every declaration in `header`, which holds nothing that needs a preprocessor to be read."""
+    text = re.sub(r"#ifdef __cplusplus.*?#endif", "", header.read_text(encoding="utf-8"), flags=re.DOTALL)
+    builder = FFI()
+    builder.cdef(re.sub(r"^#.*$", "", text, flags=re.MULTILINE))
+    builder.set_source(
+        f"llamacpp_ext.{module}",
+        f'#include "{header.name}"',
+        sources=[source.as_posix() for source in sorted(sources)],
+        depends=[path.as_posix() for path in sorted(Path("native").rglob("*.h"))],
+        include_dirs=[header.parent.as_posix(), "native"],
+        extra_compile_args=FLAGS,
+    )
+    return builder
+
+
+def core(native: Path = Path("native")) -> FFI:
+    return extension("_native_core", native / "llamacpp_ext.h", list(native.glob("*.c")))
+
+
+def automata(native: Path = Path("native")) -> FFI:
+    sources = [native / "base.c", *native.glob("automata/*.c")]
+    return extension("_native_automata", native / "automata" / "automata.h", sources)
+
+
+def rebuild_in_place(name: str) -> None:
+    """Replace the extension by renaming, which is safe while other processes have it loaded."""
+    root = Path(__file__).resolve().parent
+    FLAGS.append(f"-I{root / 'native'}")
+    with tempfile.TemporaryDirectory() as scratch:
+        built = Path({"core": core, "automata": automata}[name](root / "native").compile(tmpdir=scratch))
+        target = root / "llamacpp_ext" / f"_native_{name}{'.pyd' if sys.platform == 'win32' else '.abi3.so'}"
+        os.replace(shutil.copy(built, f"{target}.partial"), target)
+
+
+if __name__ == "__main__":
+    for argument in sys.argv[1:]:
+        rebuild_in_place(argument)

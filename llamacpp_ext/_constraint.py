@@ -1,0 +1,61 @@
+"""The base of all constraints."""
+
+from __future__ import annotations
+
+from functools import cached_property
+from typing import Any, Generic, TypeVar
+
+from ._engine.scanner import Scanner
+from ._engine.tables import TokenTables, compile_tables
+from ._engine.vocabulary import Vocabulary
+from ._errors import ParseError
+from ._grammar.nodes import Node
+from ._grammar.program import Program, flatten
+
+T_co = TypeVar("T_co", covariant=True)
+
+
+class Constraint(Generic[T_co]):
+    """A set of texts, and the value that each stands for. Immutable, picklable and independent of any model."""
+
+    # A front end subclasses this. It overrides `_value`, and `__reduce__` so that it pickles as its own arguments.
+
+    def __init__(self, root: Node) -> None:
+        self._root = root
+
+    def matches(self, text: str) -> bool:
+        """Could this constraint have generated `text`?"""
+        return self._scanner.mismatch(text) is None
+
+    def parse(self, text: str) -> T_co:
+        """The value that `text` stands for. Raises ParseError if it does not match or a validator refuses it."""
+        mismatch = self._scanner.mismatch(text)
+        if mismatch is not None:
+            raise ParseError(str(mismatch), text)
+        return self._value(text)
+
+    def to_gbnf(self, *, approximate: bool = False) -> str:
+        """The same language as a llama.cpp grammar. `approximate` allows a superset where that is too large."""
+        from ._gbnf.export import export  # Importing the package stays quick for those who never export.
+
+        return export(self._root, approximate=approximate)
+
+    def compile(self, vocabulary: Vocabulary) -> TokenTables:
+        """Token tables for `vocabulary`. Raises ConstraintError if it can spell no text that matches."""
+        return compile_tables(self._program, vocabulary)
+
+    def _value(self, text: str) -> T_co:
+        """The value of a text that is known to match."""
+        raise NotImplementedError
+
+    def _partial_value(self, text: str) -> Any:
+        """What a stream shows for the beginning of a text. Never raises."""
+        return text
+
+    @cached_property
+    def _program(self) -> Program:
+        return flatten(self._root)
+
+    @cached_property
+    def _scanner(self) -> Scanner:
+        return Scanner(self._program)

@@ -1,0 +1,197 @@
+"""One sequence being generated."""
+
+from __future__ import annotations
+
+import codecs
+import operator
+from typing import Any
+
+import numpy as np
+import numpy.typing as npt
+
+from .._errors import BudgetError, TokenError
+from .._native_core import ffi, lib
+from .forced import tokenize_forced
+from .native_tables import NativeTables
+from .status import check, error_for
+from .vocabulary import Vocabulary
+
+_fill_mask = lib.lx_matcher_fill_mask
+_advance = lib.lx_matcher_advance
+_LONGEST_FORCED_TEXT = 1024
+_NO_MASK: Any = object()
+
+
+class Matcher:
+    """Made by `TokenTables.matcher`. One thread uses it at a time."""
+
+    __slots__ = ("__weakref__", "_mask", "_mask_pointer", "_mask_words", "_max_tokens", "_pointer", "_tables", "_vocabulary")
+
+    def __init__(self, pointer: Any, tables: NativeTables, vocabulary: Vocabulary, max_tokens: int | None) -> None:
+        self._pointer = ffi.gc(pointer, lib.lx_matcher_free)
+        self._tables = tables
+        self._vocabulary = vocabulary
+        self._max_tokens = max_tokens
+        self._mask = _NO_MASK
+
+    def fill_mask(self, out: npt.NDArray[np.int32]) -> None:
+        """Write the allowed tokens to an int32 array: token t is bit t % 32 of `out[t // 32]`."""
+        if out is not self._mask:
+            self._bind_mask(out)
+        if _fill_mask(self._pointer, self._mask_pointer, self._mask_words):
+            self._call(_fill_mask, self._mask_pointer, self._mask_words)
+
+    def advance(self, token: int) -> None:
+        """Append a token. Raises TokenError, and changes nothing, if it is not allowed."""
+        try:
+            if not _advance(self._pointer, token):
+                return
+        except (TypeError, OverflowError):
+            pass
+        self._advance_or_explain(operator.index(token))
+
+    def rollback(self, count: int) -> None:
+        """Take back the last `count` tokens."""
+        count = operator.index(count)
+        if not 0 <= count <= self._token_count:
+            raise ValueError(f"Cannot roll back {count} tokens: the matcher has advanced by {self._token_count}.")
+        self._call(lib.lx_matcher_rollback, count)
+
+    def fork(self) -> Matcher:
+        """An independent copy, with the same history and the same budget left."""
+        made = ffi.new("lx_matcher **")
+        check(lib.lx_matcher_fork(self._pointer, made))
+        return Matcher(made[0], self._tables, self._vocabulary, self._max_tokens)
+
+    def forced_tokens(self) -> list[int]:
+        """The tokens of the text that must come next, less any tail that a longer token could span. Never an end."""
+        text, size = ffi.new("uint8_t[]", _LONGEST_FORCED_TEXT), ffi.new("size_t *")
+        self._call(lib.lx_matcher_forced_text, text, _LONGEST_FORCED_TEXT, size)
+        if not size[0]:
+            return []
+        forced = ffi.buffer(text, size[0])[:]
+        tokens = tokenize_forced(self._vocabulary, self._last_tokens(4), forced)
+        size[0] = len(tokens)
+        self._call(lib.lx_matcher_trim_forced, forced, len(forced), tokens, size)
+        return tokens[: size[0]]
+
+    @property
+    def is_complete(self) -> bool:
+        """Whether the text so far satisfies the constraint, so that an end token is allowed."""
+        return bool(lib.lx_matcher_is_complete(self._pointer))
+
+    @property
+    def text(self) -> str:
+        """The accepted bytes as text. A character that is only partly there is left out until it is whole."""
+        return codecs.utf_8_decode(self._bytes, "replace", False)[0]
+
+    def __copy__(self) -> Matcher:
+        return self.fork()
+
+    def __deepcopy__(self, memo: object) -> Matcher:
+        return self.fork()
+
+    @property
+    def _bytes(self) -> bytes:
+        size = ffi.new("size_t *")
+        data = lib.lx_matcher_text(self._pointer, size)
+        return bytes(ffi.buffer(data, size[0])) if size[0] else b""
+
+    @property
+    def _token_count(self) -> int:
+        count = ffi.new("size_t *")
+        lib.lx_matcher_tokens(self._pointer, count)
+        return int(count[0])
+
+    @property
+    def _tokens(self) -> list[int]:
+        """All the tokens so far, the end token included."""
+        return self._last_tokens(self._token_count)
+
+    def _last_tokens(self, limit: int) -> list[int]:
+        count = ffi.new("size_t *")
+        tokens = lib.lx_matcher_tokens(self._pointer, count)
+        taken = min(limit, count[0])
+        return list(ffi.unpack(tokens + (count[0] - taken), taken)) if taken else []
+
+    @property
+    def _has_ended(self) -> bool:
+        return bool(lib.lx_matcher_has_ended(self._pointer))
+
+    @property
+    def _was_steered(self) -> bool:
+        """Whether the budget ever removed the model's best token, among the logits that the matcher was shown."""
+        return bool(lib.lx_matcher_was_steered(self._pointer))
+
+    def _budget_binds(self) -> bool:
+        """Whether the budget removes any token now. Only then does `_observe` need the logits."""
+        binds = ffi.new("bool *")
+        self._call(lib.lx_matcher_budget_binds, binds)
+        return bool(binds[0])
+
+    def _observe(self, logits: npt.NDArray[np.float32]) -> None:
+        """Show the matcher this step's unmasked logits, for `_was_steered`."""
+        self._call(lib.lx_matcher_observe, *_strided(logits))
+
+    def _mask_logits(self, logits: npt.NDArray[np.float32]) -> None:
+        """Observe one row of logits, of any stride and width, and set the forbidden ones to -inf in place."""
+        self._call(lib.lx_matcher_mask_logits, *_strided(logits))
+
+    def _raise_sampler_failure(self) -> None:
+        """Raise what made a native sampler that shares this matcher force the end, if anything did."""
+        self._check(lib.lx_matcher_failure(self._pointer))
+
+    def _call(self, function: Any, *arguments: Any) -> None:
+        self._check(self._tables.call(function, self._pointer, *arguments))
+
+    def _check(self, status: int) -> None:
+        if status == lib.LX_OVER_BUDGET:
+            raise BudgetError(
+                f"max_tokens={self._max_tokens} ran out before the text was complete, and a dynamic constraint "
+                f"cannot plan ahead. Raise max_tokens. The text so far: {self.text!r}",
+                self.text,
+            )
+        if status:
+            raise error_for(status)
+
+    def _advance_or_explain(self, token: int) -> None:
+        size = len(self._vocabulary)
+        if not 0 <= token < size:
+            raise TokenError(f"Token {token} is outside the vocabulary of {size} tokens.")
+        status = self._tables.call(_advance, self._pointer, token)
+        if status != lib.LX_TOKEN_REFUSED:
+            return self._check(status)
+        name = "an end token" if token in self._vocabulary.end_tokens else repr(self._vocabulary._spellings[token])
+        place = "the end token" if self._has_ended else repr(self.text[-60:])
+        budget = "" if self._max_tokens is None else f", with {self._max_tokens - self._token_count} tokens left"
+        raise TokenError(f"Token {token} ({name}) is not allowed after {place}{budget}.")
+
+    def _bind_mask(self, out: Any) -> None:
+        """Check an array once. The pointer holds a buffer export, so the memory stays until another is bound."""
+        array = out if isinstance(out, np.ndarray) or not hasattr(out, "__dlpack__") else np.from_dlpack(out)
+        words = self._vocabulary._mask_words
+        if not isinstance(array, np.ndarray) or array.dtype not in _MASK_TYPES:
+            found = getattr(array, "dtype", type(array).__name__)
+            raise TypeError(f"The mask must be a numpy array of int32, not {found}.")
+        if array.ndim == 0 or array.shape[-1] != array.size or array.size < words:
+            raise ValueError(f"The mask must be one row of at least {words} int32 words, not of shape {array.shape}.")
+        if not array.flags.carray:
+            raise ValueError("The mask must be contiguous, aligned and writable.")
+        self._mask_pointer = ffi.from_buffer(_WORDS, array)
+        self._mask_words = array.size
+        self._mask = out if array is out else _NO_MASK
+
+
+_MASK_TYPES = (np.dtype(np.int32), np.dtype(np.uint32))
+_WORDS = ffi.typeof("uint32_t[]")
+
+
+def apply_mask(logits: npt.NDArray[np.float32], mask: npt.NDArray[np.int32], *, portable: bool = False) -> None:
+    """Set to -inf, in place, each logit of one row whose bit is clear or lies past the mask."""
+    lib.lx_apply_mask(*_strided(logits), ffi.from_buffer(_WORDS, mask), mask.size, portable)
+
+
+def _strided(logits: npt.NDArray[np.float32]) -> tuple[Any, int, int]:
+    if logits.dtype != np.float32 or logits.ndim != 1 or logits.strides[0] <= 0 or not logits.flags.behaved:
+        raise ValueError("The logits must be one writable row of float32.")
+    return ffi.cast("float *", logits.__array_interface__["data"][0]), logits.size, logits.strides[0] // 4

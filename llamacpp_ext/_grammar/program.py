@@ -1,0 +1,197 @@
+"""Flattens a grammar to the program that the C core reads. `native/program.h` describes the format.
+
+Nodes are numbered in the order they are met, so one loop does the work and no depth of nesting matters.
+"""
+
+from __future__ import annotations
+
+import json
+from array import array
+from collections.abc import Callable, Iterable
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+from .._errors import ConstraintError, LimitError
+from . import nodes
+from .automaton import Automaton
+from .nodes import MAX_COUNT, Node
+
+NextOptions = Callable[[str], Iterable[str] | None]
+
+_NONE = 0xFFFFFFFF
+_LITERALS, _LEXEME, _TOKEN, _DYNAMIC, _SEQUENCE, _ALTERNATION, _REPEAT, _SEPARATED, _DISTINCT, _GRAPH = range(10)
+
+
+class Program(NamedTuple):
+    data: bytes
+    callbacks: tuple[NextOptions, ...]
+    names_token_ids: bool
+
+
+def flatten(root: Node) -> Program:
+    return _Writer().write(root)
+
+
+def pack_strings(strings: Iterable[str]) -> bytes:
+    """UTF-8 with 0xFF, which UTF-8 never holds, between the strings."""
+    return "\udcff".join(strings).encode("utf-8", "surrogateescape")
+
+
+def ask_options(next_options: NextOptions, text: str) -> tuple[str, ...]:
+    """The checked answer of a `dynamic` callback, in which "" stands for the end."""
+    answer = next_options(text)
+    if answer is None:
+        return ("",)
+    options = checked_options(answer, f"next_options({text!r})")
+    if not options:
+        raise ConstraintError(f"next_options({text!r}) returned no options. Return None to end the text there.")
+    return options
+
+
+def checked_options(options: Iterable[str], place: str) -> tuple[str, ...]:
+    if isinstance(options, str | bytes) or not isinstance(options, Iterable):
+        raise ConstraintError(f"{place}: expected a list of strings, got {options!r:.80}. Write one option as [text].")
+    listed = tuple(options)
+    try:
+        "".join(listed).encode()
+    except (TypeError, UnicodeEncodeError):
+        for index, option in enumerate(listed):
+            if not isinstance(option, str):
+                raise ConstraintError(f"{place}: option {index} is {option!r:.80}, not a string.") from None
+            if any("\ud800" <= character <= "\udfff" for character in option):
+                raise ConstraintError(f"{place}: option {index} holds a lone surrogate, which is not text.") from None
+    return listed
+
+
+class _Numbering(dict[Any, int]):
+    """Numbers each key when it is first looked up."""
+
+    def __init__(self) -> None:
+        self.order: list[Any] = []
+
+    def __missing__(self, key: Any) -> int:
+        number = self[key] = len(self.order)
+        self.order.append(key)
+        return number
+
+
+class _Writer:
+    def __init__(self) -> None:
+        self.words: list[int] = []
+        self.strings: list[str] = []
+        self.numbers = _Numbering()
+        self.automata = _Numbering()
+        self.callbacks: list[NextOptions] = []
+        self.names_token_ids = False
+
+    def write(self, root: Node) -> Program:
+        words, strings, number = self.words, self.strings, self.numbers.__getitem__
+        number(root)
+        for node in self.numbers.order:
+            kind = type(node)
+            if kind is nodes.Literal:
+                words += (_LITERALS, 1)
+                strings.append(node.text)
+            elif kind is nodes.Sequence:
+                words += (_SEQUENCE, len(node.parts))
+                words += map(number, node.parts)
+            elif kind is nodes.Rule:
+                words += (_SEQUENCE, 1, number(node.body))
+            else:
+                _WRITERS[kind](self, node)
+        header = [len(self.numbers), len(self.automata), len(strings)]
+        parts = (array("I", header + words).tobytes(), *self.automata.order, pack_strings(strings))
+        return Program(b"".join(parts), tuple(self.callbacks), self.names_token_ids)
+
+    def write_children(self, children: tuple[Node, ...]) -> None:
+        self.words.append(len(children))
+        self.words += map(self.numbers.__getitem__, children)
+
+    def write_literals(self, node: nodes.Literals) -> None:
+        self.words += (_LITERALS, len(node.options))
+        self.strings += node.options
+
+    def write_char_set(self, node: nodes.CharSet) -> None:
+        self.write_lexeme(nodes.Lexeme(_one_of(node.ranges)))
+
+    def write_lexeme(self, node: nodes.Lexeme) -> None:
+        counts_tokens = node.max_tokens is not None
+        low, high = _counts(node.min_length, node.max_tokens if counts_tokens else node.max_length)
+        automaton = self.automata[node.automaton.data]
+        self.words += (_LEXEME, automaton, node.spelling, counts_tokens, low, high, len(node.excluded))
+        if node.excluded:
+            self.strings += map(json.encoder.encode_basestring, node.excluded)
+
+    def write_token(self, node: nodes.Token) -> None:
+        if isinstance(node.which, str):
+            self.words += (_TOKEN, node.negated, node.or_text, _NONE, _NONE)
+            self.strings.append(node.which)
+        else:
+            self.words += (_TOKEN, node.negated, False, *(min(token, MAX_COUNT) for token in node.which))
+            self.names_token_ids = True
+
+    def write_dynamic(self, node: nodes.Dynamic) -> None:
+        self.words += (_DYNAMIC, len(self.callbacks), "" in ask_options(node.next_options, ""))
+        self.callbacks.append(node.next_options)
+
+    def write_alternation(self, node: nodes.Alternation) -> None:
+        self.words.append(_ALTERNATION)
+        self.write_children(node.options)
+
+    def write_repeat(self, node: nodes.Repeat) -> None:
+        if type(node.body) is nodes.CharSet:
+            run = _run_of(node.body.ranges)
+            self.write_lexeme(nodes.Lexeme(run, min_length=node.min, max_length=node.max))
+        else:
+            self.words += (_REPEAT, *_counts(node.min, node.max))
+            self.write_children((node.body,))
+
+    def write_separated(self, node: nodes.Separated) -> None:
+        rest = () if node.rest is None else (node.rest,)
+        self.words += (_SEPARATED, node.nonempty, len(rest))
+        self.write_children((node.separator, *node.members, *rest))
+        self.words += node.required
+
+    def write_distinct(self, node: nodes.Distinct) -> None:
+        self.words += (_DISTINCT, *_counts(node.min, node.max))
+        self.write_children((node.separator, *node.parts))
+
+    def write_graph(self, node: nodes.Graph) -> None:
+        states = _Numbering()
+        states[0]
+        ends = [states[end] for source, _, target in node.edges for end in (source, target)]
+        accepting = set(node.accepting)
+        self.words += (_GRAPH, len(states))
+        self.write_children(nodes.children(node))
+        self.words += ends
+        self.words += (state in accepting for state in states)
+
+
+_WRITERS: dict[type, Callable[[_Writer, Any], None]] = {
+    nodes.Literals: _Writer.write_literals,
+    nodes.CharSet: _Writer.write_char_set,
+    nodes.Lexeme: _Writer.write_lexeme,
+    nodes.Token: _Writer.write_token,
+    nodes.Dynamic: _Writer.write_dynamic,
+    nodes.Alternation: _Writer.write_alternation,
+    nodes.Repeat: _Writer.write_repeat,
+    nodes.Separated: _Writer.write_separated,
+    nodes.Distinct: _Writer.write_distinct,
+    nodes.Graph: _Writer.write_graph,
+}
+
+
+def _counts(low: int, high: int | None) -> tuple[int, int]:
+    if low > MAX_COUNT:
+        raise LimitError(f"A minimum count of {low} is above the limit of {MAX_COUNT}.")
+    return low, _NONE if high is None else min(high, MAX_COUNT)
+
+
+@lru_cache(maxsize=1024)
+def _one_of(ranges: tuple[tuple[int, int], ...]) -> Automaton:
+    return Automaton.from_states([(False, [(low, high, 1) for low, high in ranges]), (True, [])])
+
+
+@lru_cache(maxsize=1024)
+def _run_of(ranges: tuple[tuple[int, int], ...]) -> Automaton:
+    return Automaton.from_states([(True, [(low, high, 0) for low, high in ranges])])
