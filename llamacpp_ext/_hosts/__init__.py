@@ -1,0 +1,1 @@
+"""What llama.cpp, transformers, MLX and llama-server have in common. Nothing here imports a host."""

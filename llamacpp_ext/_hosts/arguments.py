@@ -1,0 +1,74 @@
+"""Checks the arguments that every host's functions take, before any model work."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from numbers import Integral, Real
+from typing import Any, TypeAlias
+
+Messages: TypeAlias = Sequence[Mapping[str, Any]]
+Prompt: TypeAlias = str | Messages
+
+
+@dataclass(frozen=True)
+class Sampling:
+    """How a token is picked among the allowed ones. A temperature of 0 is greedy; None turns a filter off."""
+
+    temperature: float = 0.0
+    top_k: int | None = None
+    top_p: float | None = None
+    seed: int | None = None
+
+    def __post_init__(self) -> None:
+        if not 0 <= _checked_number(self.temperature, "temperature") < math.inf:
+            raise ValueError(f"temperature must be 0 or more, not {self.temperature}.")
+        if self.top_k is not None and checked_integer(self.top_k, "top_k") < 0:
+            raise ValueError(f"top_k must be 0 (no limit) or more, not {self.top_k}.")
+        if self.top_p is not None and not 0 <= _checked_number(self.top_p, "top_p") <= 1:
+            raise ValueError(f"top_p must be between 0 and 1, not {self.top_p}.")
+        if self.seed is not None:
+            checked_integer(self.seed, "seed")
+
+
+def checked_integer(value: Any, name: str) -> int:
+    if isinstance(value, bool) or not isinstance(value, Integral):
+        raise TypeError(f"{name} must be an integer, not {value!r:.80}.")
+    return int(value)
+
+
+def checked_max_tokens(max_tokens: int | None, *, constrained: bool) -> int | None:
+    """Too small a budget for a constraint is left to the matcher, whose error says how many tokens are needed."""
+    if max_tokens is None:
+        return None
+    max_tokens = checked_integer(max_tokens, "max_tokens")
+    if max_tokens < 1 and not constrained:
+        raise ValueError(f"max_tokens must be at least 1, not {max_tokens}.")
+    return max_tokens
+
+
+def is_messages(prompt: object) -> bool:
+    """Whether `prompt` is one conversation, as opposed to a str or a list of prompts."""
+    return isinstance(prompt, list | tuple) and len(prompt) > 0 and all(isinstance(item, Mapping) for item in prompt)
+
+
+def checked_prompt(prompt: Any) -> str | list[dict[str, Any]]:
+    """The str as it is, or a copy of the messages."""
+    if isinstance(prompt, str):
+        return prompt
+    if not is_messages(prompt):
+        raise TypeError(
+            f'The prompt must be a str or a list of messages such as [{{"role": "user", "content": "Hello"}}], '
+            f"not {prompt!r:.80}."
+        )
+    for index, message in enumerate(prompt):
+        if "role" not in message or not ("content" in message or "tool_calls" in message):
+            raise TypeError(f'Message {index} needs a "role" and a "content": {message!r:.80}.')
+    return [dict(message) for message in prompt]
+
+
+def _checked_number(value: Any, name: str) -> float:
+    if isinstance(value, bool) or not isinstance(value, Real):
+        raise TypeError(f"{name} must be a number, not {value!r:.80}.")
+    return float(value)
