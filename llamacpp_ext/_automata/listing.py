@@ -1,0 +1,58 @@
+"""Lists the texts of a small language.
+
+Prefixes grow by one character a round, and only those that can still be completed are kept. Each leads to a text of its
+own, so a round with more prefixes than the limit ends the search.
+"""
+
+from __future__ import annotations
+
+from .._grammar.automaton import Automaton
+from .algebra import measure
+from .counted import Counted
+
+_LONGEST_TEXT = 10_000
+
+
+def texts_of(language: Counted, limit: int) -> list[str] | None:
+    """In order, or None if there are more than `limit` or they are too long to list. The bounds are as in a lexeme."""
+    automaton, low, high = language
+    extent = measure(automaton)
+    if extent is None:
+        return []
+    if high is None and (high := extent.longest) is None:
+        return None
+    states, distances = automaton.states, _distances(automaton)
+    texts: list[str] = []
+    prefixes = [("", 0)]
+    for length in range(high + 1):
+        texts += (prefix for prefix, state in prefixes if states[state].accepting and length >= low)
+        longer: list[tuple[str, int]] = []
+        for prefix, state in prefixes:
+            for first, last, target in states[state].edges:
+                if length + 1 + distances[target] > high:
+                    continue
+                spans = range(first, min(last + 1, 0xD800)), range(max(first, 0xE000), last + 1)
+                if len(texts) + len(longer) + sum(map(len, spans)) > limit:
+                    return None
+                longer += ((prefix + chr(code), target) for span in spans for code in span)
+        if not (prefixes := longer):
+            break
+        if length > _LONGEST_TEXT:
+            return None
+    return sorted(texts) if len(texts) <= limit else None
+
+
+def _distances(automaton: Automaton) -> dict[int, int]:
+    """From each state to the nearest that accepts."""
+    sources: list[set[int]] = [set() for _ in automaton.states]
+    for source, state in enumerate(automaton.states):
+        for _, _, target in state.edges:
+            sources[target].add(source)
+    order = [number for number, state in enumerate(automaton.states) if state.accepting]
+    distances = dict.fromkeys(order, 0)
+    for target in order:
+        for source in sources[target]:
+            if source not in distances:
+                distances[source] = distances[target] + 1
+                order.append(source)
+    return distances

@@ -1,0 +1,173 @@
+"""From a pattern to its language over whole texts.
+
+Anchors at the ends of a pattern are removed, and a search gets "any text" at each end that has none, so most patterns
+end up plain: free of assertions, and so a grammar as they stand. Then a pattern whose length varies in only one repeat
+hands that repeat's count to the length counter, and what is left is determinised.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import NamedTuple
+
+from .._automata import MAX_STATES, determinize
+from .._automata.counted import Counted
+from .._automata.expression import ANY_CHARACTERS
+from .._errors import ConstraintError, LimitError
+from .._grammar.nodes import EMPTY, Alternation, CharSet, Literal, Literals, Node, Repeat, Sequence
+from .assertions import END, END_OF_LAST_LINE, OPTIONAL_NEWLINE, START
+from .dialects import IGNORE_CASE, VERBOSE, Fault, Mode
+from .parser import alternation_of, parse, sequence_of
+
+_MAX_ANALYSED_DEPTH = 12
+_MOST_UNROLLED_CHARACTERS = 4
+
+_ENCLOSED = re.compile(r"(\^?)\((?:\?:)?(.*)\)(\$?)", re.DOTALL)
+_NOT_LITERAL = re.compile(r"[\^$.?*+()\[{](?<!\\.)")
+_SPECIAL_ESCAPE = re.compile(r"\\(?:[A-Za-z0-9]|\Z)")
+
+
+class Language(NamedTuple):
+    tree: Node
+    is_plain: bool
+    has_empty_class: bool = False
+
+    def counted(self, max_states: int = MAX_STATES) -> Counted:
+        tree, low, high = _without_count(self.tree)
+        return Counted(determinize(tree, max_states=max_states), low, high)
+
+
+def language_of(pattern: str, mode: Mode, *, search: bool) -> Language:
+    """The texts that match as a whole, or with `search` anywhere. Raises Fault or LimitError."""
+    if "|" in pattern and not mode.flags & (IGNORE_CASE | VERBOSE):
+        literals = _literal_options(pattern, mode, search)
+        if literals is not None:
+            return Language(literals, is_plain=True)
+    tree, assertions, has_empty_class = parse(pattern, mode)
+    ends = _Ends(search)
+    tree = ends.close(ends.close(tree, at_start=True), at_start=False)
+    return Language(tree, ends.removed == assertions, has_empty_class)
+
+
+@contextmanager
+def blaming(pattern: str) -> Iterator[None]:
+    """Names the pattern in the errors that arise from it."""
+    try:
+        yield
+    except Fault as fault:
+        raise ConstraintError(f"{described(pattern)}, position {fault.offset}: {fault.reason}.") from None
+    except LimitError as error:
+        raise LimitError(f"{described(pattern)}: {error}") from None
+
+
+def described(pattern: str) -> str:
+    return f"regex {pattern[:80]!r}{'...' if len(pattern) > 80 else ''}"
+
+
+def _literal_options(pattern: str, mode: Mode, search: bool) -> Literals | None:
+    """The options of `a|b|c` or `^(a|b|c)$`, found with a few passes of string methods however many there are."""
+    enclosed = _ENCLOSED.fullmatch(pattern)
+    if search and not (enclosed and enclosed[1] and enclosed[3] and mode.bound < 0):
+        return None
+    body = enclosed[2] if enclosed else pattern
+    if not is_text(body):
+        return None
+    # Lone surrogates are not in the text, so they can stand for an escaped backslash and for a separator.
+    body = body.replace("\\\\", "\ud800")
+    if _NOT_LITERAL.search(body) or _SPECIAL_ESCAPE.search(body):
+        return None
+    body = body.replace("|", "\ud801").replace("\\\ud801", "|").replace("\\", "").replace("\ud800", "\\")
+    return Literals(tuple(body.split("\ud801")))
+
+
+def is_text(text: str) -> bool:
+    """Whether it has no lone surrogate."""
+    try:
+        text.encode()
+    except UnicodeEncodeError:
+        return False
+    return True
+
+
+class _Ends:
+    """Rewrites a tree so that its match begins, or ends, where the text does."""
+
+    def __init__(self, search: bool) -> None:
+        self.search = search
+        self.removed = 0
+
+    def close(self, node: Node, *, at_start: bool, depth: int = 0) -> Node:
+        parts = list(node.parts) if type(node) is Sequence else [node]
+        end = 0 if at_start else -1
+        while self.search and parts and _is_optional(parts[end]) and len(parts) < 1_000:
+            del parts[end]
+        if parts:
+            parts[end] = self._close_part(parts[end], at_start, depth)
+        return sequence_of(parts) if parts or not self.search else ANY_CHARACTERS
+
+    def _close_part(self, node: Node, at_start: bool, depth: int) -> Node:
+        if node in ((START,) if at_start else (END, END_OF_LAST_LINE)):
+            self.removed += 1
+            return OPTIONAL_NEWLINE if self.search and node is END_OF_LAST_LINE else EMPTY
+        if type(node) is Alternation and node.options and depth < _MAX_ANALYSED_DEPTH:
+            removed = self.removed
+            options = [self.close(option, at_start=at_start, depth=depth + 1) for option in node.options]
+            if self.removed > removed:
+                return alternation_of(options)
+        if not self.search:
+            return node
+        if type(node) is Repeat:
+            # Any further copies are among the text that a search skips.
+            node = Repeat(node.body, node.min, node.min)
+        return Sequence((ANY_CHARACTERS, node) if at_start else (node, ANY_CHARACTERS))
+
+
+def _is_optional(node: Node) -> bool:
+    return type(node) is Repeat and node.min == 0
+
+
+def _without_count(tree: Node) -> tuple[Node, int, int | None]:
+    """A looser tree, and the bounds on length that make it the same language."""
+    if type(tree) is Repeat and type(tree.body) is CharSet:
+        return Repeat(tree.body, 0, None), tree.min, tree.max
+    parts = tree.parts if type(tree) is Sequence else (tree,)
+    fixed, varying = 0, None
+    for index, part in enumerate(parts):
+        if (width := _fixed_width(part)) is not None:
+            fixed += width
+        elif varying is None:
+            varying = index
+        else:
+            return tree, 0, None
+    if varying is None or type(repeat := parts[varying]) is not Repeat or repeat.max is None:
+        return tree, 0, None
+    width = _fixed_width(repeat.body)
+    if width is None or width * (repeat.max - repeat.min) <= _MOST_UNROLLED_CHARACTERS:
+        return tree, 0, None
+    loosened = (*parts[:varying], Repeat(repeat.body, repeat.min, None), *parts[varying + 1 :])
+    return Sequence(loosened), 0, fixed + width * repeat.max
+
+
+def _fixed_width(node: Node, depth: int = 0) -> int | None:
+    """The length of all of a node's texts. None if they differ, or if finding out is not worth it."""
+    if type(node) is CharSet:
+        return 1
+    if type(node) is Literal:
+        return len(node.text)
+    if depth == _MAX_ANALYSED_DEPTH:
+        return None
+    if type(node) is Repeat:
+        width = _fixed_width(node.body, depth + 1) if node.min == node.max else None
+        return None if width is None else width * node.min
+    if type(node) is Sequence:
+        widths = [_fixed_width(part, depth + 1) for part in node.parts]
+        return None if None in widths else sum(filter(None, widths))
+    if type(node) is Alternation:
+        choices = {_fixed_width(option, depth + 1) for option in node.options}
+    elif type(node) is Literals:
+        choices = set(map(len, node.options))
+    else:
+        return 0  # An assertion.
+    return choices.pop() if len(choices) == 1 else None

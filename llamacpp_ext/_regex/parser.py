@@ -1,0 +1,257 @@
+"""Parses a pattern to grammar nodes and assertions.
+
+One loop reads tokens and keeps the open groups on a stack of its own. Only the language matters, so captures and
+laziness are dropped, and whatever depends on the order of backtracking or on captured text is refused.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from .._errors import LimitError
+from .._grammar.nodes import IMPOSSIBLE, MAX_COUNT, Alternation, CharSet, Literal, Literals, Node, Repeat, Sequence
+from .assertions import anchor, lookaround
+from .characters import atom_node, character_node, class_end, read_escape
+from .dialects import ASCII, DOT_ALL, IGNORE_CASE, MULTILINE, UNICODE, VERBOSE, Bound, Dialect, Fault, Mode
+
+MAX_NESTING = 500
+MAX_TOKENS = 1_000_000
+MAX_LENGTH = 2_000_000
+"""In characters. A plain alternation of literals is not parsed, and has no such limit."""
+
+_MAX_CLASS_RANGES = 2_000_000
+_MAX_SPLICED_PARTS = 64
+
+_TOKENS = r"""
+    (?P<text>[^\\^$.|?*+()\[{{\ud800-\udfff{also_special}]+)
+  | (?P<bracket>\[)
+  | (?P<quantifier>(?:[?*+]|\{{(?:[0-9]*,|[0-9])[0-9]*\}})[?+]?)
+  | (?P<anchor>[\^$]|\\[AZzbB])
+  | (?P<unsupported>\\(?![0-7]{{3}})[1-9]|\\k<|\(\?(?:P[=>]|[>(|R&0-9]))
+  | (?P<escape>\\)
+  | (?P<dot>\.)
+  | (?P<bar>\|)
+  | (?P<close>\))
+  | (?P<skip>\(\?\#(?:[^\\)]|\\.)*\){also_skipped})
+  | (?P<flags>\(\?[a-zA-Z]*(?:-[a-zA-Z]+)?(?<!\?)[:)])
+  | (?P<open>\((?:\?(?::|<?[=!]|P?<[\w$]+>)|(?!\?)))
+  | (?P<unknown>\()
+  | (?P<character>.)
+"""
+_TOKEN = re.compile(_TOKENS.format(also_special="", also_skipped=""), re.VERBOSE | re.DOTALL)
+_VERBOSE_TOKEN = re.compile(
+    _TOKENS.format(also_special=r"\t-\r\ \#", also_skipped=r"|[\t-\r\ ]+|\#(?:[^\\\n]|\\.)*"), re.VERBOSE | re.DOTALL
+)
+_FLAGS = {"a": ASCII, "i": IGNORE_CASE, "m": MULTILINE, "s": DOT_ALL, "u": UNICODE, "x": VERBOSE}
+_COUNTS = {"?": (0, 1), "*": (0, None), "+": (1, None)}
+_LOOKAROUNDS = ("(?=", "(?!", "(?<=", "(?<!")
+_UNSUPPORTED = {"(?>": "an atomic group", "(?(": "a conditional group", "(?|": "a branch reset group"}
+
+
+class Parsed(NamedTuple):
+    tree: Node
+    assertions: int
+    """How many anchors and lookarounds the tree holds."""
+    has_empty_class: bool
+
+
+def parse(pattern: str, mode: Mode) -> Parsed:
+    """Raises Fault or LimitError."""
+    if len(pattern) > MAX_LENGTH:
+        raise LimitError(f"It is longer than {MAX_LENGTH:,} characters.")
+    return _Parser(pattern, mode).parse()
+
+
+def sequence_of(parts: list[Node]) -> Node:
+    """Splices short inner sequences, and joins neighbouring literals."""
+    joined: list[Node] = []
+    texts: list[str] = []
+    for part in parts:
+        for item in part.parts if type(part) is Sequence and len(part.parts) <= _MAX_SPLICED_PARTS else (part,):
+            if type(item) is Literal:
+                texts.append(item.text)
+                continue
+            if texts:
+                joined.append(Literal("".join(texts)))
+                texts.clear()
+            joined.append(item)
+    if texts or not joined:
+        joined.append(Literal("".join(texts)))
+    return joined[0] if len(joined) == 1 else Sequence(tuple(joined))
+
+
+def alternation_of(options: list[Node]) -> Node:
+    if len(options) == 1:
+        return options[0]
+    texts = [option.text for option in options if type(option) is Literal]
+    return Literals(tuple(texts)) if len(texts) == len(options) else Alternation(tuple(options))
+
+
+@dataclass(slots=True)
+class _Group:
+    opening: str
+    offset: int
+    outer_mode: Mode
+    options: list[Node] = field(default_factory=list)
+    parts: list[Node] = field(default_factory=list)
+
+    def body(self) -> Node:
+        return alternation_of([*self.options, sequence_of(self.parts)])
+
+
+class _Parser:
+    """A method `read_<kind>` takes each token of that kind, with `self.at` already past it."""
+
+    def __init__(self, pattern: str, mode: Mode) -> None:
+        self.pattern = pattern
+        self.mode = mode
+        self.at = 0
+        self.group = _Group("", 0, mode)
+        self.outer_groups: list[_Group] = []
+        self.previous: str | None = None
+        self.assertions = 0
+        self.has_empty_class = False
+        self.classes: set[Node] = set()
+        self.class_ranges = 0
+
+    def parse(self) -> Parsed:
+        pattern = self.pattern
+        for _ in range(MAX_TOKENS):
+            token = (_VERBOSE_TOKEN if self.mode.flags & VERBOSE else _TOKEN).match(pattern, self.at)
+            if token is None:
+                break
+            start, self.at = token.span()
+            kind = token.lastgroup
+            if kind != "skip":
+                _READERS[kind](self, token[0], start)
+                self.previous = kind
+        else:
+            raise LimitError(f"It has more than {MAX_TOKENS:,} parts.")
+        if self.outer_groups:
+            raise Fault("this ( is never closed", self.group.offset)
+        return Parsed(self.group.body(), self.assertions, self.has_empty_class)
+
+    def add_atom(self, node: Node) -> None:
+        self.has_empty_class |= node is IMPOSSIBLE
+        if type(node) is CharSet and node not in self.classes:
+            self.classes.add(node)
+            self.class_ranges += len(node.ranges)
+            if self.class_ranges > _MAX_CLASS_RANGES:
+                raise LimitError(f"Its classes hold more than {_MAX_CLASS_RANGES:,} ranges of characters.")
+        self.group.parts.append(node)
+
+    def read_text(self, text: str, start: int) -> None:
+        if self.mode.flags & IGNORE_CASE:
+            self.group.parts += (character_node(ord(character), self.mode) for character in text)
+        else:
+            self.group.parts.append(Literal(text))
+
+    def read_character(self, text: str, start: int) -> None:
+        self.add_atom(character_node(ord(text), self.mode))
+
+    def read_dot(self, text: str, start: int) -> None:
+        self.add_atom(atom_node(text, self.mode))
+
+    def read_escape(self, text: str, start: int) -> None:
+        self.at, code, _ = read_escape(self.pattern, start, self.mode)
+        source = self.pattern[start : self.at]
+        self.add_atom(atom_node(source, self.mode) if code is None else character_node(code, self.mode))
+
+    def read_bracket(self, text: str, start: int) -> None:
+        self.at = class_end(self.pattern, start, self.mode.dialect)
+        try:
+            self.add_atom(atom_node(self.pattern[start : self.at], self.mode))
+        except Fault as fault:
+            raise Fault(fault.reason, start + fault.offset) from None
+
+    def read_anchor(self, text: str, start: int) -> None:
+        self.assertions += 1
+        self.group.parts.append(anchor(text, self.mode))
+
+    def read_quantifier(self, text: str, start: int) -> None:
+        parts = self.group.parts
+        if self.previous == "quantifier":
+            raise Fault("a quantifier follows another; put the first in a group", start)
+        is_python = self.mode.dialect is Dialect.PYTHON
+        if not parts or self.previous == "flags" or (self.previous == "anchor" and is_python):
+            raise Fault(f"there is nothing for {text[:20]} to repeat", start)
+        low, high = _COUNTS.get(text[0]) or _counts(text, start)
+        body = parts.pop()
+        if self.previous == "text" and type(body) is Literal and len(body.text) > 1:
+            parts.append(Literal(body.text[:-1]))
+            body = Literal(body.text[-1])
+        is_possessive = len(text) > 1 and text[-1] == "+"
+        parts.append(self.possessive(body, low, high, start) if is_possessive else Repeat(body, low, high))
+
+    def possessive(self, body: Node, low: int, high: int | None, start: int) -> Node:
+        if not (type(body) is CharSet or (type(body) is Literal and len(body.text) == 1)):
+            raise Fault("a possessive quantifier is supported only on a single character or class", start)
+        if self.mode.bound is Bound.UPPER or low == high:
+            return Repeat(body, low, high)
+        self.assertions += 1
+        stopped = Sequence((Repeat(body, low, high), lookaround(body, negated=True)))
+        return stopped if high is None else Alternation((stopped, Repeat(body, high, high)))
+
+    def read_bar(self, text: str, start: int) -> None:
+        self.group.options.append(sequence_of(self.group.parts))
+        self.group.parts = []
+
+    def read_open(self, text: str, start: int) -> None:
+        if len(self.outer_groups) == MAX_NESTING:
+            raise LimitError(f"Its groups are nested more than {MAX_NESTING} deep.")
+        self.outer_groups.append(self.group)
+        self.group = _Group(text, start, self.mode)
+        if text[-1] == "!":
+            self.mode = self.mode.negated
+
+    def read_close(self, text: str, start: int) -> None:
+        if not self.outer_groups:
+            raise Fault("this ) closes nothing", start)
+        closed, self.group = self.group, self.outer_groups.pop()
+        self.mode = closed.outer_mode
+        body = closed.body()
+        if closed.opening in _LOOKAROUNDS:
+            self.assertions += 1
+            body = lookaround(body, behind="<" in closed.opening, negated="!" in closed.opening)
+        self.group.parts.append(body)
+
+    def read_flags(self, text: str, start: int) -> None:
+        added, _, removed = text[2:-1].partition("-")
+        if unknown := set(added + removed).difference(_FLAGS):
+            raise Fault(f"the flag {min(unknown)} is not one of {''.join(_FLAGS)}", start)
+        if text[-1] == ":":
+            self.read_open(text, start)
+        elif self.mode.dialect is Dialect.PYTHON and (self.outer_groups or self.group.options or self.group.parts):
+            raise Fault(f"{text} must come first; for a part of the pattern write {text[:-1]}:...)", start)
+        flags = self.mode.flags & ~ASCII if "u" in added else self.mode.flags
+        flags = (flags | sum(map(_FLAGS.__getitem__, set(added)))) & ~sum(map(_FLAGS.__getitem__, set(removed)))
+        self.mode = self.mode._replace(flags=flags)
+
+    def read_unsupported(self, text: str, start: int) -> None:
+        is_reference = text[0] == "\\" or text == "(?P="
+        name = "a backreference" if is_reference else _UNSUPPORTED.get(text, "a recursive group")
+        raise Fault(f"{name} cannot be enforced; rewrite the pattern without it", start)
+
+    def read_unknown(self, text: str, start: int) -> None:
+        raise Fault(f"{self.pattern[start : start + 4]} starts no known kind of group", start)
+
+
+_READERS: dict[str | None, Callable[[_Parser, str, int], None]] = {
+    kind: getattr(_Parser, f"read_{kind}") for kind in _TOKEN.groupindex if kind != "skip"
+}
+
+
+def _counts(quantifier: str, start: int) -> tuple[int, int | None]:
+    least, comma, greatest = quantifier[1 : quantifier.index("}")].partition(",")
+    # Twenty digits are already above every limit, and int() refuses thousands.
+    low, high = (int(digits.lstrip("0")[:20] or 0) for digits in (least, greatest if comma else least))
+    if low > MAX_COUNT:
+        raise LimitError(f"The count at position {start} is above the limit of {MAX_COUNT:,}.")
+    if comma and not greatest:
+        return low, None
+    if high < low:
+        raise Fault(f"the counts in {quantifier[:40]} are in the wrong order", start)
+    return low, min(high, MAX_COUNT)
