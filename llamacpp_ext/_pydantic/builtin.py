@@ -1,0 +1,75 @@
+"""The types that Pydantic validates by a function of its own, of which the core schema shows only the name."""
+
+from __future__ import annotations
+
+import zoneinfo
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from . import network, numeric, strings
+from .site import Check, Core, Schema, Site, all_of, any_of, text
+
+_BYTE_SIZE = r"[0-9]{1,15}(?:\.[0-9]{1,6})? ?(?:[bB]|[kKmMgGtTpPeE]i?[bB])?"
+_PATTERNS: dict[str, Callable[[], str]] = {
+    "ip_v4_address_validator": lambda: network.IPV4,
+    "ip_v6_address_validator": lambda: network.IPV6,
+    "ip_v4_interface_validator": lambda: network.IPV4_INTERFACE,
+    "ip_v6_interface_validator": lambda: network.IPV6_INTERFACE,
+    "ip_v4_network_validator": network.ipv4_network,
+    "ip_v6_network_validator": network.ipv6_network,
+    "IPvAnyAddress._validate": lambda: f"{network.IPV4}|{network.IPV6}",
+    "IPvAnyInterface._validate": lambda: f"{network.IPV4_INTERFACE}|{network.IPV6_INTERFACE}",
+    "IPvAnyNetwork._validate": lambda: f"{network.ipv4_network()}|{network.ipv6_network()}",
+    "NameEmail._validate": lambda: network.NAME_AND_EMAIL,
+    "Color._validate": lambda: "#(?:[0-9a-fA-F]{3}){1,2}",
+}
+_UNENFORCEABLE = {
+    "PathType.validate_file": "that a file exists",
+    "PathType.validate_directory": "that a directory exists",
+    "PathType.validate_socket": "that a socket exists",
+    "PathType.validate_new": "that a path is new",
+    "import_string": "that a name can be imported",
+    "PaymentCardNumber.validate": "a card number's check digit",
+}
+
+
+def own_name(function: Any) -> str | None:
+    """The qualified name of one of Pydantic's own functions, or None for anyone else's."""
+    while isinstance(function, partial):
+        function = function.func
+    module = getattr(function, "__module__", None) or ""
+    return getattr(function, "__qualname__", "") if module.partition(".")[0] == "pydantic" else None
+
+
+def checks_of(function: Any) -> list[Check]:
+    """The constraints that a function applies, if Pydantic made it for that."""
+    if isinstance(function, partial) and getattr(function.func, "__module__", "") == "pydantic._internal._validators":
+        return [Check(name, value) for name, value in function.keywords.items() if name != "default_default_factory"]
+    return []
+
+
+def convert_builtin(name: str, core: Core, site: Site) -> Schema | None:
+    """None for a function that only wraps or converts the value of its inner schema."""
+    if name in _PATTERNS:
+        site.allow_checks()
+        return text(_PATTERNS[name]())
+    if name in _UNENFORCEABLE:
+        site.refuse("format", f"a grammar cannot ensure {_UNENFORCEABLE[name]}.", "Use a str or a Literal")
+        return {"type": "string"}
+    if name == "EmailStr._validate":
+        return all_of([strings.string(core["schema"], site), text(network.EMAIL)])
+    if name.startswith("pattern_") and name.endswith("_validator"):
+        site.allow_checks()
+        return {"type": "string", "format": "regex"}
+    if name == "validate_str_is_valid_iana_tz":
+        site.allow_checks()
+        return {"enum": sorted(zoneinfo.available_timezones())}
+    if name == "fraction_validator":
+        return numeric.fraction({}, site)
+    if name == "ByteSize._validate":
+        count = numeric.integer({"ge": 0}, site)
+        return count if site.checks or site.distinct else any_of([count, text(_BYTE_SIZE)])
+    if name in ("EncodedStr.decode_str", "EncodedBytes.decode"):
+        return strings.encoded(core["function"]["function"].__self__, core["schema"], site)
+    return None

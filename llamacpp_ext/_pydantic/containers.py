@@ -1,0 +1,51 @@
+"""Lists, sets, tuples and dicts. A minimum size must hold once Pydantic has dropped the duplicates."""
+
+from __future__ import annotations
+
+from .site import Convert, Core, Schema, Site, all_of, counted
+
+_ANY: Core = {"type": "any"}
+
+
+def sequence(core: Core, site: Site, convert: Convert) -> Schema:
+    low, high = site.lengths(core)
+    is_set = core["type"] in ("set", "frozenset")
+    if site.hashable and core["type"] != "frozenset":
+        raise site.no_json_form(f"a {core['type']} is not hashable, so it cannot be in a set.")
+    distinct = is_set and low > 1 and "uniqueItems" not in site.options.ignore
+    items = convert(core.get("items_schema", _ANY), site.child("items", hashable=is_set, distinct=distinct))
+    if is_set and site.distinct:
+        site.refuse("uniqueItems", "sets in another order are equal, so they cannot be counted.", "Use tuples")
+    return {"type": "array", "items": items} | counted("Items", low, high) | ({"uniqueItems": True} if distinct else {})
+
+
+def tuple_of(core: Core, site: Site, convert: Convert) -> Schema:
+    def item(inner: Core, *steps: str | int) -> Schema:
+        return convert(inner, site.child(*steps, hashable=site.hashable, distinct=site.distinct))
+
+    low, high = site.lengths(core)
+    fixed = list(core.get("items_schema", ()))
+    variadic = core.get("variadic_item_index")
+    rest: Schema | bool = False
+    if variadic is not None:
+        repeated = fixed.pop(variadic)
+        if variadic == len(fixed):
+            rest = item(repeated, "items")
+    prefix = [item(inner, "prefixItems", index) for index, inner in enumerate(fixed)]
+    return array_of(prefix, rest, max(low, len(prefix)), high)
+
+
+def array_of(prefix: list[Schema], rest: Schema | bool, low: int, high: int | None) -> Schema:
+    return (
+        {"type": "array"} | ({"prefixItems": prefix} if prefix else {}) | {"items": rest} | counted("Items", low, high)
+    )
+
+
+def mapping(core: Core, site: Site, convert: Convert) -> Schema:
+    if site.hashable:
+        raise site.no_json_form("a dict is not hashable, so it cannot be in a set.")
+    low, high = site.lengths(core)
+    keys = convert(core.get("keys_schema", _ANY), site.child("propertyNames", is_key=True, distinct=low > 1))
+    values = convert(core.get("values_schema", _ANY), site.child("additionalProperties"))
+    schema = {"type": "object", "additionalProperties": values} | counted("Properties", low, high)
+    return all_of([schema, {} if keys == {"type": "string"} else {"propertyNames": keys}])

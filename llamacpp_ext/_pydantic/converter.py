@@ -1,0 +1,228 @@
+"""Walks a core schema, which is what Pydantic really validates by, and writes JSON Schema.
+
+Pydantic's own JSON Schema is no starting point: it drops some constraints and misnames others. A constraint that
+Pydantic applies around a union, a reference or a validator is carried down here as a `Check`, to the types that can
+enforce it. A definition is converted once for each set of surroundings that it is used in.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Hashable, Iterable
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from .._errors import LimitError
+from . import containers, network, numeric, records, strings, temporal
+from .builtin import checks_of, convert_builtin, own_name
+from .choices import choice
+from .declared import Skipped, has_declarations, with_declarations
+from .site import Check, Convert, Core, NoJsonForm, Options, Schema, Site, any_of
+
+_ORDER = ("ge", "gt", "le", "lt")
+_NUMBER = (*_ORDER, "multiple_of")
+_LENGTH = ("min_length", "max_length")
+_CLEANING = ("pattern", "strip_whitespace", "to_lower", "to_upper", "ascii_only")
+_SCALARS: dict[str, tuple[Convert, tuple[str, ...]]] = {
+    "int": (numeric.integer, _NUMBER),
+    "float": (numeric.floating, _NUMBER),
+    "decimal": (numeric.decimal, (*_NUMBER, "max_digits", "decimal_places")),
+    "fraction": (numeric.fraction, _NUMBER),
+    "complex": (numeric.complex_number, ()),
+    "str": (strings.string, (*_LENGTH, *_CLEANING)),
+    "bytes": (strings.byte_string, _LENGTH),
+    "uuid": (strings.uuid, ()),
+    "date": (temporal.day, _ORDER),
+    "time": (temporal.time_of_day, _ORDER),
+    "datetime": (temporal.moment, _ORDER),
+    "timedelta": (temporal.duration, _NUMBER),
+    "url": (network.url, _LENGTH),
+    "multi-host-url": (network.url, _LENGTH),
+    "literal": (choice, (*_NUMBER, *_LENGTH, *_CLEANING)),
+    "enum": (choice, (*_NUMBER, *_LENGTH, *_CLEANING)),
+}
+"""For each type of core schema, its conversion and the checks that this enforces."""
+_COMPOUNDS: dict[str, tuple[Callable[[Core, Site, Convert], Schema], tuple[str, ...]]] = {
+    **dict.fromkeys(["list", "deque", "set", "frozenset", "generator"], (containers.sequence, _LENGTH)),
+    **dict.fromkeys(["dict", "frozendict", "ordered-dict", "counter"], (containers.mapping, _LENGTH)),
+    **dict.fromkeys(["model-fields", "dataclass-args", "typed-dict"], (records.record, ())),
+    "tuple": (containers.tuple_of, _LENGTH),
+    "named-tuple": (lambda core, site, convert: records.positional(core["fields"], None, site, convert), ()),
+    "call": (records.call, ()),
+}
+_SEVERAL_SPELLINGS = ("complex", "url", "multi-host-url")
+_MOST_DEFINITIONS = 20_000
+
+
+class Converter:
+    def __init__(self, options: Options) -> None:
+        self.depends_on_clock = False
+        self._options = options
+        self._cores: dict[str, Core] = {}
+        self._references: dict[Hashable, str | NoJsonForm] = {}
+        self._definitions: dict[str, Schema] = {}
+
+    def document(self, core: Core) -> Schema:
+        try:
+            schema = self.convert(core, Site("#", self._options, {}))
+        except Skipped as skipped:
+            schema = skipped.schema
+        return schema | {"$defs": self._definitions} if self._definitions else schema
+
+    def convert(self, core: Core, site: Site) -> Schema:
+        if has_declarations(core):
+            tight = partial(self._convert, core, site)
+            return with_declarations(core, site, tight, list(self._cores.values()), partial(self._define, "declared"))
+        return self._convert(core, site)
+
+    def _convert(self, core: Core, site: Site) -> Schema:
+        kind = core["type"]
+        if "config" in core:
+            site = replace(site, config=core["config"])
+        if kind in _SCALARS:
+            convert, enforced = _SCALARS[kind]
+            self.depends_on_clock |= "now_op" in core
+            if site.distinct and kind in _SEVERAL_SPELLINGS:
+                site.refuse("minProperties", f"equal values of type {kind} cannot be told apart.", "Drop min_length")
+            return convert(core, _enforcing(site, enforced))
+        if kind in _COMPOUNDS:
+            compound, enforced = _COMPOUNDS[kind]
+            if site.is_key:
+                raise site.no_json_form(f"a JSON key is a string, from which Pydantic reads no {kind}.")
+            if site.hashable and kind == "typed-dict":
+                raise site.no_json_form("a TypedDict is not hashable, so it cannot be in a set.")
+            return compound(core, _enforcing(site, enforced), self.convert)
+        return self._convert_wrapper(core, site)
+
+    def _convert_wrapper(self, core: Core, site: Site) -> Schema:
+        """Whatever leads to other schemas, or has no constraints of its own."""
+        match core["type"]:
+            case "any":
+                site.allow_checks()
+                scalars = {"type": ["string", "number", "boolean", "null"]}
+                return {"type": "string"} if site.is_key else scalars if site.hashable else {}
+            case "bool":
+                site.allow_checks()
+                return {"enum": ["true", "false"]} if site.is_key else {"type": "boolean"}
+            case "none" if not site.is_key:
+                site.allow_checks()
+                return {"type": "null"}
+            case "nullable":
+                return self._union([core["schema"], {"type": "none"}], site)
+            case "union":
+                return self._union((each[0] if isinstance(each, tuple) else each for each in core["choices"]), site)
+            case "tagged-union":
+                choices = {id(each): each for each in core["choices"].values()}
+                return self._union(choices.values(), replace(site, tag=(*site.tag, *_tag_names(core["discriminator"]))))
+            case "definitions":
+                self._cores.update((definition["ref"], definition) for definition in core["definitions"])
+                return self.convert(core["schema"], site)
+            case "definition-ref":
+                return self._reference(core["schema_ref"], site)
+            case "model" | "dataclass" if site.hashable and core["cls"].__hash__ is None:
+                raise site.no_json_form(f"{core['cls'].__name__} is not frozen, so it cannot be in a set.")
+            case "function-before" | "function-after" | "function-wrap" | "function-plain":
+                return self._function(core, site)
+            case "chain":
+                return self._chain(core["steps"], site)
+            case "lax-or-strict":
+                strict = core.get("strict", site.config.get("strict"))
+                return self.convert(core["strict_schema" if strict else "lax_schema"], site)
+            case "json-or-python":
+                return self.convert(core["json_schema"], site)
+            case "json":
+                return self._json_text(core, site)
+            case "is-instance" | "is-subclass":
+                raise site.no_json_form(f"Pydantic accepts only a Python object here ({core['cls']!r:.80}).")
+            case _ if "schema" in core:
+                return self.convert(core["schema"], site)
+        raise site.no_json_form(f"Pydantic's type {core['type']!r} has no JSON form.")
+
+    def _union(self, choices: Iterable[Core], site: Site) -> Schema:
+        schemas, errors = [], []
+        for each in choices:
+            try:
+                schemas.append(self.convert(each, site))
+            except NoJsonForm as error:
+                errors.append(error)
+        if not schemas:
+            raise errors[0]
+        return any_of(schema for index, schema in enumerate(schemas) if schemas.index(schema) == index)
+
+    def _function(self, core: Core, site: Site) -> Schema:
+        function = core["function"]["function"]
+        name = own_name(function)
+        if name is not None and (schema := convert_builtin(name, core, site)) is not None:
+            return schema
+        if name is None:
+            site = replace(
+                site, checks=tuple(check._replace(transformed=True) for check in site.checks), hashable=False
+            )
+        inner = core.get("json_schema_input_schema") or core.get("schema")
+        if inner is None:
+            advice = "Describe its input with WithJsonSchema"
+            site.refuse("type", f"the validator {function!r:.80} does not say what JSON it takes.", advice)
+            return {}
+        return self.convert(inner, site.checking(checks_of(function)))
+
+    def _chain(self, steps: list[Core], site: Site) -> Schema:
+        """Later steps see the value that the first one made. Those that Pydantic adds itself are constraints."""
+        for step in steps[1:]:
+            inner = step.get("schema", step)
+            if inner["type"] == "str":
+                site = site.checking(Check(name, inner[name]) for name in (*_LENGTH, *_CLEANING) if inner.get(name))
+            elif step["type"] == "is-instance" and step["cls"] is Hashable:
+                site = replace(site, hashable=True)
+        return self.convert(steps[0], site)
+
+    def _json_text(self, core: Core, site: Site) -> Schema:
+        """`Json[T]`. A number or a boolean is written in the string as it would be in a key."""
+        inner = core.get("schema") or {"type": "any"}
+        if inner["type"] in ("int", "float", "bool"):
+            return self.convert(inner, replace(site, is_key=True))
+        site.refuse("contentSchema", "JSON inside a string cannot be enforced.", "Use the inner type without Json")
+        return {"type": "string"}
+
+    def _reference(self, ref: str, site: Site) -> Schema:
+        core = self._cores[ref]
+        config = {} if "config" in core or core["type"] == "enum" else site.config
+        key = ref, repr(site.checks), site.is_key, site.hashable, site.distinct, frozenset(site.tag), repr(config)
+        if key not in self._references:
+            definition: Schema = {}
+            reference = self._references[key] = self._define(_short_name(ref), definition)
+            try:
+                definition.update(self.convert(core, replace(site, path=reference)))
+            except NoJsonForm as error:
+                definition["not"] = {}  # A recursive use may already lead here.
+                self._references[key] = error
+        found = self._references[key]
+        if isinstance(found, NoJsonForm):
+            raise found
+        return {"$ref": found}
+
+    def _define(self, name: str, schema: Schema) -> str:
+        if len(self._definitions) >= _MOST_DEFINITIONS:
+            raise LimitError(f"#: the type has more than {_MOST_DEFINITIONS:,} named parts.")
+        if name in self._definitions:
+            name = f"{name}-{len(self._definitions)}"
+        self._definitions[name] = schema
+        return f"#/$defs/{name}"
+
+
+def _enforcing(site: Site, names: tuple[str, ...]) -> Site:
+    if not site.checks:
+        return site
+    site.allow_checks(*names)
+    return replace(site, checks=tuple(check for check in site.checks if check.name in names))
+
+
+def _tag_names(discriminator: Any) -> list[str]:
+    if isinstance(discriminator, str):
+        return [discriminator]
+    return [] if callable(discriminator) else [path[0] if isinstance(path, list) else path for path in discriminator]
+
+
+def _short_name(ref: str) -> str:
+    """A core reference is a qualified name and an id, then any type arguments."""
+    return re.sub(r"\W", "_", re.split(r"[:\[]", ref)[0].rpartition(".")[2], flags=re.ASCII)

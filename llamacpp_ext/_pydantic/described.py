@@ -1,0 +1,69 @@
+"""A type's schema together with its validator, built once for each type."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+from pydantic import PydanticUndefinedAnnotation, PydanticUserError, TypeAdapter, ValidationError
+from pydantic_core import SchemaError
+
+from .._errors import ConstraintError, LimitError, ParseError
+from .converter import Converter
+from .site import Options, Schema
+
+
+@dataclass(frozen=True)
+class Described:
+    schema: Schema
+    """Draft 2020-12. It is shared between callers, who leave it unchanged."""
+    depends_on_clock: bool
+    """The schema holds the present time, as the bound of a past or future date, so it must not be kept for later."""
+    _adapter: TypeAdapter[Any]
+
+    def validate_json(self, text: str) -> Any:
+        try:
+            return self._adapter.validate_json(text)
+        except ValidationError as error:
+            raise ParseError(str(error), text) from error
+        except Exception as error:
+            raise ParseError(f"A validator raised {type(error).__name__}: {error}", text) from error
+
+
+def describe(annotation: Any, *, ignore: Iterable[str] = (), max_digits: int = 20) -> Described:
+    """`annotation` is a model, any other type that Pydantic takes, or a TypeAdapter."""
+    options = Options(frozenset(ignore), max_digits)
+    try:
+        hash(annotation)
+    except TypeError:
+        return _describe(annotation, options)
+    # Unions and literals in another order compare equal, though Pydantic tries their parts in order.
+    described = _describe_cached(annotation, options, repr(annotation))
+    return _describe(described._adapter, options) if described.depends_on_clock else described
+
+
+@lru_cache(maxsize=128)
+def _describe_cached(annotation: Any, options: Options, _spelling: str) -> Described:
+    return _describe(annotation, options)
+
+
+def _describe(annotation: Any, options: Options) -> Described:
+    try:
+        adapter = _adapter(annotation)
+        converter = Converter(options)
+        schema = converter.document(dict(adapter.core_schema))
+    except RecursionError:
+        raise LimitError("#: the type is nested too deeply. Name its inner parts as models or type aliases.") from None
+    return Described(schema, converter.depends_on_clock, adapter)
+
+
+def _adapter(annotation: Any) -> TypeAdapter[Any]:
+    try:
+        adapter = annotation if isinstance(annotation, TypeAdapter) else TypeAdapter(annotation)
+        adapter.rebuild()
+    except (PydanticUserError, PydanticUndefinedAnnotation, SchemaError, ImportError, TypeError, ValueError) as error:
+        reason = str(error).partition("\n\n")[0]
+        raise ConstraintError(f"#: Pydantic cannot use {annotation!r:.80} as a type: {reason}") from error
+    return adapter

@@ -1,0 +1,125 @@
+"""The fields of models, dataclasses, TypedDicts, named tuples and functions, under the keys that Pydantic looks up."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+from .containers import array_of
+from .declared import Skipped
+from .site import Convert, Core, NoJsonForm, Schema, Site
+
+Path = list[str | int]
+
+
+class Field(NamedTuple):
+    name: str
+    core: Core
+    required: bool
+    paths: list[Path]
+    """Where Pydantic looks for the value, in order."""
+
+
+def record(core: Core, site: Site, convert: Convert) -> Schema:
+    listed = core["fields"]
+    named = listed.items() if isinstance(listed, dict) else ((field["name"], field) for field in listed)
+    total = core.get("total", True)
+    fields, unread = [], []
+    for name, field in named:
+        required = field.get("required", total) and field["schema"]["type"] != "default"
+        if field.get("init", True):
+            fields.append(Field(name, field, required, _paths(name, field.get("validation_alias"), site)))
+        else:
+            unread.append(name)
+
+    behavior = core.get("extra_behavior") or site.config.get("extra_fields_behavior")
+    schema = _object(fields, site, convert, closed=behavior == "forbid")
+    if behavior != "forbid":
+        schema["properties"] = schema["properties"] | {
+            name: False for name in unread if name not in schema["properties"]
+        }
+    if behavior == "allow":
+        extras = core.get("extras_schema", {"type": "any"})
+        schema["additionalProperties"] = convert(extras, site.child("additionalProperties"))
+        if "extras_keys_schema" in core:
+            keys = convert(core["extras_keys_schema"], site.child("propertyNames", is_key=True))
+            schema["propertyNames"] = {"anyOf": [{"enum": list(schema["properties"])}, keys]}
+    return schema
+
+
+def positional(fields: Iterable[Core], rest: Core | None, site: Site, convert: Convert) -> Schema:
+    def item(core: Core, *steps: str | int) -> Schema:
+        return convert(core, site.child(*steps, hashable=site.hashable, distinct=site.distinct))
+
+    inner = [field["schema"] for field in fields]
+    prefix = [item(core, "prefixItems", index) for index, core in enumerate(inner)]
+    required = len(inner) if site.distinct else sum(core["type"] != "default" for core in inner)
+    return array_of(prefix, False if rest is None else item(rest, "items"), required, None)
+
+
+def call(core: Core, site: Site, convert: Convert) -> Schema:
+    """A function's arguments: by name where all have one. Older Pydantic builds named tuples this way too."""
+    arguments = core["arguments_schema"]
+    parameters, rest = arguments["arguments_schema"], arguments.get("var_args_schema")
+    modes = {parameter.get("mode") for parameter in parameters}
+    is_tuple = isinstance(core["function"], type) and issubclass(core["function"], tuple)
+    if (is_tuple or rest is not None or "positional_only" in modes) and "keyword_only" not in modes:
+        return positional(parameters, rest, site, convert)
+    if "positional_only" in modes:
+        raise site.no_json_form("JSON cannot hold both positional-only and keyword-only arguments.")
+    fields = [
+        Field(
+            field["name"], field, field["schema"]["type"] != "default", _paths(field["name"], field.get("alias"), site)
+        )
+        for field in parameters
+    ]
+    return _object(fields, site, convert, closed=True)
+
+
+def _paths(name: str, alias: Any, site: Site) -> list[Path]:
+    if alias is None or site.config.get("validate_by_alias") is False:
+        return [[name]]
+    paths: list[Path] = [[alias]] if isinstance(alias, str) else alias if isinstance(alias[0], list) else [alias]
+    return [*paths, [name]] if site.config.get("validate_by_name") or site.config.get("populate_by_name") else paths
+
+
+def _object(fields: list[Field], site: Site, convert: Convert, *, closed: bool) -> Schema:
+    by_key: dict[str, list[Schema]] = {}
+    required: dict[str, None] = {}
+    unused = []
+    for field in fields:
+        key, *below = path = next((path for path in field.paths if len(path) == 1), field.paths[0])
+        is_required = field.required or field.name in site.tag or key in site.tag or site.distinct
+        unused += [other[0] for other in field.paths if other is not path]
+        inner = site.child("properties", key, hashable=site.hashable, distinct=site.distinct)
+        try:
+            schema = convert(field.core, inner)
+        except NoJsonForm as error:
+            if not is_required:
+                unused.append(key)
+                continue
+            if not isinstance(error, Skipped):
+                raise
+            schema = error.schema
+        for step in reversed(below):
+            schema = _nested(step, schema, required=is_required or closed)
+        by_key.setdefault(str(key), []).append(schema)
+        if is_required:
+            required[str(key)] = None
+
+    properties: dict[Any, Any] = {key: each[0] if len(each) == 1 else {"allOf": each} for key, each in by_key.items()}
+    schema = {"type": "object", "properties": properties, "required": list(required)}
+    if closed:
+        return schema | {"additionalProperties": False}
+    # An extra key under a field's other name would be read as that field.
+    properties.update((key, False) for key in unused if key not in properties)
+    return schema
+
+
+def _nested(step: str | int, schema: Schema, *, required: bool) -> Schema:
+    """One step of an AliasPath."""
+    if isinstance(step, str):
+        return {"type": "object", "properties": {step: schema}, "required": [step] * required}
+    if step < 0:
+        return array_of([], schema, -step, None)
+    return array_of([{}] * step + [schema], True, (step + 1) * required, None)

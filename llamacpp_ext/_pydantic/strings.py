@@ -1,0 +1,84 @@
+"""str, bytes in their encodings, and UUIDs."""
+
+from __future__ import annotations
+
+import re
+from typing import Any
+
+from .patterns import one_of
+from .site import Core, Schema, Site, all_of, counted, text
+
+_SPACE = r"\t-\r \x85\xa0\u1680\u2000-\u200a\u2028\u2029\u202f\u205f\u3000"
+_STRIPPED = rf"(?:[^{_SPACE}](?:[\s\S]*[^{_SPACE}])?)?"
+_ASCII = r"[\x00-\x7f]*"
+_UNCHANGED_BY = {"to_lower": r"[^\p{Lu}\p{Lt}]*", "to_upper": r"[^\p{Ll}\p{Lt}]*"}
+_FLAGS = {re.ASCII: "a", re.IGNORECASE: "i", re.MULTILINE: "m", re.DOTALL: "s", re.VERBOSE: "x"}
+
+
+def string(core: Core, site: Site) -> Schema:
+    configured = {name.removeprefix("str_"): value for name, value in site.config.items() if name.startswith("str_")}
+    core = configured | dict(core)
+    low, high = site.lengths(core)
+    searches = site.values(core, "pattern")
+    parts = [{"type": "string"}, counted("Length", low, high), *({"pattern": _source(search)} for search in searches)]
+    # Constraints hold for the cleaned text, so where cleaning could break one there must be nothing to clean.
+    if any(site.values(core, "strip_whitespace")) and (low or searches or site.distinct):
+        parts.append(text(_STRIPPED))
+    if site.pending("pattern") or site.pending("max_length") or site.distinct:
+        parts += (text(pattern) for name, pattern in _UNCHANGED_BY.items() if any(site.values(core, name)))
+    if any(site.values(core, "ascii_only")):
+        parts.append(text(_ASCII))
+    return all_of(parts)
+
+
+def byte_string(core: Core, site: Site) -> Schema:
+    low, high = site.lengths(core)
+    encoding = site.config.get("val_json_bytes")
+    if encoding == "hex":
+        digit = "[0-9a-f]" if site.distinct else "[0-9a-fA-F]"
+        return text(f"(?:{digit}{digit})*") | counted("Length", 2 * low, None if high is None else 2 * high)
+    if encoding == "base64":
+        return text(_base64(low, high, r"\-_", ascii_only=False))
+    # Lengths count bytes, and a character outside ASCII has several.
+    return ({"type": "string"} if high is None else text(_ASCII)) | counted("Length", low, high)
+
+
+def encoded(annotation: Any, inner: Core, site: Site) -> Schema | None:
+    """For Base64Bytes and its kin. None if the encoder is the user's own."""
+    signs = {"Base64Encoder": "+/", "Base64UrlEncoder": r"\-_"}.get(annotation.encoder.__name__)
+    if signs is None or annotation.encoder.__module__ != "pydantic.types":
+        return None
+    if site.pending("pattern"):
+        site.refuse("pattern", "a pattern cannot be enforced on the text inside Base64.", "Use a plain str")
+    # Decoded text must be UTF-8, of which ASCII is the part that a short pattern describes.
+    pattern = _base64(*site.lengths({}), signs, ascii_only=inner["type"] == "str")
+    return text(pattern) | counted("Length", inner.get("min_length", 0), inner.get("max_length"))
+
+
+def uuid(core: Core, site: Site) -> Schema:
+    digit, variant = ("[0-9a-f]", "[89ab]") if site.distinct else ("[0-9a-fA-F]", "[89abAB]")
+    version = core.get("version")
+    middle = f"{digit}{{4}}-{digit}{{4}}" if version is None else f"{version}{digit}{{3}}-{variant}{digit}{{3}}"
+    return text(f"{digit}{{8}}-{digit}{{4}}-{middle}-{digit}{{12}}")
+
+
+def _source(search: str | re.Pattern[str]) -> str:
+    if isinstance(search, str):
+        return search
+    inline = re.compile(search.pattern).flags if not search.flags & re.VERBOSE else 0
+    flags = "".join(letter for flag, letter in _FLAGS.items() if search.flags & flag & ~inline)
+    return f"(?{flags}){search.pattern}" if flags else search.pattern
+
+
+def _base64(low: int, high: int | None, signs: str, *, ascii_only: bool) -> str:
+    """From `low` to `high` bytes, padded, with the unused bits clear."""
+    first = second = third = fourth = f"[A-Za-z0-9{signs}]"
+    if ascii_only:
+        first, second, third = "[A-Za-f]", "[A-HQ-Xg-nw-z0-3]", "[ABEFIJMNQRUVYZcdghklopstwx014589]"
+    endings = "", f"{first}[AQgw]==", f"{first}{second}[AEIMQUYcgkosw048]="
+    options = []
+    for spare, ending in enumerate(endings):
+        fewest, most = max(0, -((spare - low) // 3)), None if high is None else (high - spare) // 3
+        if most is None or fewest <= most:
+            options.append(f"(?:{first}{second}{third}{fourth}){{{fewest},{'' if most is None else most}}}{ending}")
+    return one_of(options)
