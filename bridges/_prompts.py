@@ -1,0 +1,40 @@
+"""Turns text prompts into tokens, in the same way on both bridges."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from llamacpp_ext._errors import BackendError
+from llamacpp_ext._hosts.arguments import is_messages
+
+
+def is_batch(prompt: object) -> bool:
+    """Whether this is a list of prompts, rather than one str or one conversation."""
+    return isinstance(prompt, list | tuple) and not is_messages(prompt)
+
+
+def templated(templater: Any, messages: list[dict[str, Any]]) -> str:
+    if not (getattr(templater, "chat_template", None) or getattr(templater, "has_chat_template", False)):
+        raise BackendError("This tokenizer has no chat template, so it cannot take messages. Pass the prompt as a str.")
+    text: str = templater.apply_chat_template(messages, tokenize=False, add_generation_prompt=True)
+    return text
+
+
+def begins_with_bos(tokenizer: Any, text: str) -> bool:
+    """Text that was templated already must not get a second beginning token."""
+    return bool(tokenizer.bos_token) and text.startswith(tokenizer.bos_token)
+
+
+def prompt_tokens(tokenizer: Any, prompt: str | list[dict[str, Any]]) -> list[int]:
+    if isinstance(prompt, str):
+        return encoded(tokenizer, prompt, special_tokens=not begins_with_bos(tokenizer, prompt))
+    return encoded(tokenizer, templated(tokenizer, prompt), special_tokens=False)
+
+
+def encoded(tokenizer: Any, text: str, *, special_tokens: bool) -> list[int]:
+    tokens: list[int] = tokenizer.encode(text, add_special_tokens=special_tokens)
+    if tokens:
+        return tokens
+    if tokenizer.bos_token_id is None:
+        raise BackendError("The prompt is empty, and this model has no beginning token to start from.")
+    return [tokenizer.bos_token_id]

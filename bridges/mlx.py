@@ -1,0 +1,11 @@
+"""Structured generation on MLX, for mlx-lm and mlx-vlm."""
+
+from llamacpp_ext._hosts.extras import needs_extra as _needs_extra
+
+with _needs_extra("mlx"):
+    from ._mlx.generation import generate, stream
+    from ._mlx.model import vocabulary
+    from ._mlx.processor import logits_processor
+    from ._mlx.ranking import rank
+
+__all__ = ["generate", "logits_processor", "rank", "stream", "vocabulary"]
