@@ -6,6 +6,7 @@ are read differently, so each kind has its own intervals.
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
     from .sets import NumberSet
 
 Interval = tuple[Exact, Exact]
+_LARGEST_FINITE = int(sys.float_info.max)
 _MOST_WHOLE_DIGITS = 308
 _MOST_PLACES = 1000
 
@@ -66,12 +68,13 @@ def side_of(numbers: NumberSet, sign: int, max_digits: int) -> Side:
     whole_digits = _whole_digits(numbers, sign, inner, outer, max_digits)
 
     largest = 10**whole_digits - 1
-    if largest > LARGEST_DOUBLE and not outer and all(-bound.value.exact < LARGEST_DOUBLE for bound in inner):
-        largest = LARGEST_DOUBLE
+    if largest > _LARGEST_FINITE and not outer and all(-bound.last_integer() <= _LARGEST_FINITE for bound in inner):
+        largest = _LARGEST_FINITE
     # A validator divides an integer by a step in floating point if the step is a float.
     inexact = [step for step in numbers.avoided_steps if step.double is not None]
-    inexact += [step for step in numbers.steps if step.double is not None and step.exact > 1]
-    if inexact and whole_digits <= max(max_digits, EXACT_DIGITS):
+    if whole_digits <= max(max_digits, EXACT_DIGITS):
+        inexact += [step for step in numbers.steps if step.double is not None and step.exact > 1]
+    if inexact:
         largest = min(largest, 10 ** max(0, EXACT_DIGITS - max(places_of(step.exact) for step in inexact)) - 1)
 
     last_integer = Bound.last_integer if numbers.integer else Bound.last_whole_number

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 from ..._automata import NO_TEXT, determinize, difference, intersect, union
 from ..._errors import LimitError
 from ..._grammar.automaton import Automaton
-from ..._grammar.nodes import IMPOSSIBLE, Lexeme, Literal, Literals, Node, Rule
+from ..._grammar.nodes import IMPOSSIBLE, Alternation, Lexeme, Literal, Literals, Node, Rule
 from . import ranges
 from .extent import Caps, Side, caps_of, clipped, side_of
 from .multiples import EXACT_DIGITS, multiples, near_misses, remainders, too_many_remainders
@@ -27,6 +27,8 @@ MAX_LISTED = 100_000
 MAX_EXCLUDED = 500
 """Each excluded value costs a few hundred states, unless only integers are allowed."""
 _MAX_STATES = 250_000
+_MANY_OPTIONS = 32
+_READABLE_HOLES = 8
 _FEW_INTEGERS = 32
 _MANY_REMAINDERS = 100
 _MINUS = Literal("-")
@@ -66,17 +68,33 @@ def _lower(numbers: NumberSet, max_digits: int) -> Node:
     else:
         name = f"bounded-{name}" if numbers.minima or numbers.maxima or numbers.excluded else name
         source = _signed(positive, negative, lambda side: _unsigned(side, caps))
-        automaton = determinize(source)
+        automaton = _determinize_in_parts(source)
+        source = source if len(numbers.excluded) <= _READABLE_HOLES else None
     return IMPOSSIBLE if automaton == NO_TEXT else Lexeme(automaton, name=name, source=source)
 
 
 _lower_cached = lru_cache(maxsize=512)(_lower)
 
 
+def _determinize_in_parts(node: Node) -> Automaton:
+    """The intervals between many excluded values have alike tails, which fall together only once they are minimised."""
+    options = node.options if type(node) is Alternation else (node,)
+    if len(options) <= _MANY_OPTIONS:
+        return determinize(node)
+    half = len(options) // 2
+    first, second = (_determinize_in_parts(either(part)) for part in (options[:half], options[half:]))
+    return union(first, second, max_states=_MAX_STATES)
+
+
 def _signed(positive: Side, negative: Side, unsigned: Callable[[Side], Node]) -> Node:
+    def after(sign: Node, node: Node) -> Node:
+        if type(node) is Alternation and len(node.options) > _MANY_OPTIONS:
+            return either(chain(sign, option) for option in node.options)
+        return chain(sign, node)
+
     if positive == negative:
-        return chain(optional(_MINUS), unsigned(positive))
-    return either([chain(_MINUS, unsigned(negative)), unsigned(positive)])
+        return after(optional(_MINUS), unsigned(positive))
+    return either([after(_MINUS, unsigned(negative)), unsigned(positive)])
 
 
 @lru_cache(maxsize=64)
@@ -118,7 +136,7 @@ def _stepped(numbers: NumberSet, positive: Side, negative: Side, caps: Caps) -> 
         digits_before_point = min(digits_before_point, max(0, EXACT_DIGITS - places_of(exact)))
 
     def signed(unsigned: Callable[[Side], Node]) -> Automaton:
-        return determinize(_signed(positive, negative, unsigned))
+        return _determinize_in_parts(_signed(positive, negative, unsigned))
 
     try:
         plain = signed(lambda side: _plain(side, caps, min(side.whole_digits, digits_before_point)))

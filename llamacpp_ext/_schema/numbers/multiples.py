@@ -19,7 +19,7 @@ from .values import Exact, places_of, plain_text
 
 EXACT_DIGITS = 15
 """A decimal with no more significant digits than this comes back unchanged from a double."""
-MAX_REMAINDERS = 10_000
+MAX_REMAINDERS = 2_500
 _MAX_SMOOTH_REMAINDERS = 100_000
 """Where the modulus is mostly twos or fives, only the last digits matter and most remainders fall together."""
 _ZERO = ord("0")

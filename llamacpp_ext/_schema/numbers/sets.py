@@ -136,13 +136,14 @@ class NumberSet:
     def holds(self, value: Value) -> bool:
         exact = value.exact
         if self.listed is not None:
-            return exact in self._named
+            return exact in self._named and self._named[exact] == value.held
         return (
             exact not in self._named
             and all(bound.admits(value) for bound in self.maxima)
             and all(bound.admits(value.negated()) for bound in self.minima)
             and (self.step is None or exact % self.step == 0)
             and all(exact % step for step in self.avoided)
+            and not any(value.divides_evenly_as_double(step) for step in self.avoided_steps)
         )
 
     def members(self) -> Iterator[Value] | None:
@@ -181,8 +182,9 @@ class NumberSet:
         )
 
     @cached_property
-    def _named(self) -> frozenset[Exact]:
-        return frozenset(value.exact for value in (self.excluded if self.listed is None else self.listed))
+    def _named(self) -> dict[Exact, Exact | float]:
+        """What a parser holds for each listed or excluded value."""
+        return {value.exact: value.held for value in (self.excluded if self.listed is None else self.listed)}
 
 
 NumberSet.ANY = NumberSet()

@@ -56,6 +56,13 @@ class Value(NamedTuple):
     def negated(self) -> Value:
         return Value(-self.exact, None if self.double is None else -self.double)
 
+    def divides_evenly_as_double(self, step: Value) -> bool:
+        """Whether a validator that works in floating point may take this for a multiple."""
+        double = _finite_double(self.exact)
+        if double is None or (step.double is None and self.double is None):
+            return False
+        return (double / step.double).is_integer() if step.double else Fraction(double) % step.exact == 0
+
     def as_number(self) -> Number:
         if self.double is not None and Value.of(self.double) == self:
             return self.double
