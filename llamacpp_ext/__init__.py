@@ -1,11 +1,17 @@
 """Structured generation for local language models: always valid, always finished."""
 
+import typing as _typing
+
 from ._choice import choice, dynamic
 from ._constraint import Constraint
 from ._engine.matcher import Matcher
 from ._engine.tables import TokenTables
 from ._engine.vocabulary import Vocabulary
 from ._errors import BackendError, BudgetError, ConstraintError, Error, LimitError, ParseError, TokenError
+from ._hosts.result import Result
+from ._llama.api import generate, logits_processor, rank, sampler, stream, vocabulary
+from ._regex.fsm import fsm
+from ._regex.regex import regex
 
 __all__ = [
     "BackendError",
@@ -16,9 +22,30 @@ __all__ = [
     "LimitError",
     "Matcher",
     "ParseError",
+    "Result",
     "TokenError",
     "TokenTables",
     "Vocabulary",
     "choice",
     "dynamic",
+    "fsm",
+    "generate",
+    "logits_processor",
+    "rank",
+    "regex",
+    "sampler",
+    "stream",
+    "vocabulary",
 ]
+
+if _typing.TYPE_CHECKING:
+    from ._llama.model import Llama as Llama
+else:
+
+    def __getattr__(name: str) -> object:
+        """`Llama` subclasses llama-cpp-python's, so it is imported on first use and is not in `__all__`."""
+        if name == "Llama":
+            from ._llama.model import Llama
+
+            return Llama
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import base64
+import io
 import os
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from .._errors import BackendError
@@ -19,6 +21,10 @@ Images: TypeAlias = "ImageSource | Iterable[ImageSource]"
 _SUFFIXES = (".bmp", ".gif", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp")
 
 
+class MisplacedImagesError(BackendError, TypeError):
+    """Images were given positionally."""
+
+
 def load_images(images: Images | None, extra: str) -> list[Image]:
     """Upright RGB images from one or several PIL images or paths. `extra` names what installs Pillow."""
     if images is None:
@@ -30,9 +36,46 @@ def load_images(images: Images | None, extra: str) -> list[Image]:
 def refuse_positional(spec: object, surplus: tuple[object, ...], call: str) -> None:
     """Raise if `spec` is really images, or if arguments follow it. `call` is how the right call begins."""
     if any(map(_looks_like_images, (spec, *surplus))):
-        raise TypeError(f"Pass images by keyword: {call}, images=[image]).")
+        raise MisplacedImagesError(f"Pass images by keyword: {call}, images=[image]).")
     if surplus:
         raise TypeError(f"The arguments after the spec go by keyword: {call}, max_tokens=100).")
+
+
+def with_image_urls(messages: list[dict[str, Any]], images: list[Image]) -> list[dict[str, Any]]:
+    """Adds OpenAI-style parts to `messages`: in place of {"type": "image"}, or else before the user's last text."""
+    places = count_parts(messages, "image")
+    if places and places != len(images):
+        raise ValueError(f"The messages have {places} image parts, but images= holds {len(images)}.")
+    parts = iter([{"type": "image_url", "image_url": {"url": _data_url(image)}} for image in images])
+    if places:
+        for message in messages:
+            if isinstance(message.get("content"), list):
+                message["content"] = [next(parts) if _is_part(part, "image") else part for part in _parts(message)]
+    elif images:
+        asking = [message for message in messages if message["role"] == "user"]
+        if not asking:
+            raise ValueError('Images go with a message whose role is "user", and there is none.')
+        asking[-1]["content"] = [*parts, *_parts(asking[-1])]
+    return messages
+
+
+def count_parts(messages: list[dict[str, Any]], kind: str) -> int:
+    return sum(_is_part(part, kind) for message in messages for part in _parts(message))
+
+
+def _parts(message: Mapping[str, Any]) -> list[Any]:
+    content = message.get("content") or []
+    return [{"type": "text", "text": content}] if isinstance(content, str) else list(content)
+
+
+def _is_part(part: object, kind: str) -> bool:
+    return isinstance(part, Mapping) and part.get("type") == kind
+
+
+def _data_url(image: Image) -> str:
+    file = io.BytesIO()
+    image.save(file, "PNG", compress_level=1)
+    return "data:image/png;base64," + base64.b64encode(file.getvalue()).decode()
 
 
 def _looks_like_images(value: object) -> bool:

@@ -1,10 +1,12 @@
 """Finds the options that a model is likeliest to write whole.
 
-An option's probability is the product of its tokens' probabilities and that of an end token after them, each from the
-model's full softmax. The options' tokens form a trie, and a product only falls as it grows, so a node's probability
-bounds every option below it. Nodes are taken from a heap, best first: when a finished option comes to the top, nothing
-left can beat it. The trie is built only where the search goes, and a run of tokens without a fork is scored in one
-pass of the model.
+An option's probability is the product of its tokens' probabilities, each from the model's full softmax. If longer
+options go on from it, a last factor is the chance that the next token is none of theirs. The end token is left out,
+but for the empty option: after most prompts it is so unlikely that it would add only noise, and defeat the pruning.
+
+The options' tokens form a trie, and a product only falls as it grows, so a node's probability bounds every option
+below it. Nodes are taken from a heap, best first: when a finished option comes to the top, nothing left can beat it.
+The trie is built only where the search goes, and a run of tokens without a fork is scored in one pass of the model.
 """
 
 from __future__ import annotations
@@ -75,28 +77,34 @@ class Ranking:
         rows = _log_softmax(next_logits(path, len(path) - node.depth + 1))
         cost = node.cost - sum(float(row[token]) for row, token in zip(rows, path[node.depth :], strict=False))
         last, depth = rows[-1], len(path)
-        children = []
+        ending = []
         branches: defaultdict[int, list[int]] = defaultdict(list)
         for option in node.options:
             if len(self._tokens[option]) > depth:
                 branches[self._tokens[option][depth]].append(option)
             else:
-                children.append(_Node(cost - float(np.logaddexp.reduce(last[self._end_tokens])), [option], depth, True))
-        return children + [
-            _Node(cost - float(last[token]), below, depth + 1, False) for token, below in branches.items()
-        ]
+                ending.append(option)
+        children = []
+        for token, below in branches.items():
+            finished = len(below) == 1 and len(self._tokens[below[0]]) == depth + 1
+            children.append(_Node(cost - float(last[token]), below, depth + 1, finished))
+        if ending:
+            stopping = np.delete(last, list(branches)) if depth else last[self._end_tokens]
+            children.append(_Node(cost - float(np.logaddexp.reduce(stopping, dtype=float)), ending, depth, True))
+        return children
 
     def _shared_path(self, node: _Node) -> list[int]:
         """The tokens that all of the node's options begin with, up to one run past the node."""
         below = [self._tokens[option] for option in node.options]
         first, last = min(below), max(below)
-        depth, end = node.depth, min(len(first), node.depth + _LONGEST_RUN - 1)
+        # What follows an option's last token matters only if a longer option goes on from there.
+        depth, end = node.depth, min(len(first) - (len(below) == 1), node.depth + _LONGEST_RUN - 1)
         while depth < end and first[depth] == last[depth]:
             depth += 1
         return first[:depth]
 
 
-def _distinct_texts(options: Iterable[Any]) -> list[str]:
+def _distinct_texts(options: Any) -> list[str]:
     if isinstance(options, Iterable) and not isinstance(options, str | bytes):
         options = [str(option.value) if isinstance(option, Enum) else option for option in options]
     texts = list(dict.fromkeys(checked_options(options, "rank")))

@@ -1,0 +1,163 @@
+"""`lx.Llama`: llama-cpp-python's class, with every way of constraining a call running on this engine."""
+
+from __future__ import annotations
+
+import os
+import typing
+from collections.abc import Generator, Iterator, Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import TYPE_CHECKING, Any
+
+from .._constraint import Constraint
+from .._errors import BackendError, ConstraintError
+from .._gbnf import gbnf
+from .._schema import as_constraint
+from .guard import Guard, as_list, guard, named_arguments
+from .hooks import Hook, Processor, ProcessorList, Sampler
+from .host import LlamaGrammar
+
+_read_grammar = lru_cache(maxsize=16)(gbnf)
+
+
+@dataclass(frozen=True)
+class _ToolArguments:
+    """Travels among the processors, to take the place of the grammar that a chat handler makes for a named tool."""
+
+    constraint: Constraint[Any]
+
+
+class Llama(Guard):
+    """A drop-in `llama_cpp.Llama`, whose constrained outputs are always complete within `max_tokens`.
+
+    `logits_processor=`, here or on a call, takes a constraint or whatever `json_schema` takes, as well as ordinary
+    processors. `grammar=`, `response_format=` and a named `tool_choice=` run on this engine too. A constraint on a call
+    replaces the constructor's.
+    """
+
+    _always_budget = True
+
+    def __init__(self, model_path: Any, *, logits_processor: Any = None, **options: Any) -> None:
+        # The host closes a model when it is collected, even one whose constructor has raised.
+        self._stack = ExitStack()
+        self._default_constraint, self._default_processors = _split(logits_processor)
+        super().__init__(os.fspath(model_path), **options)
+
+    if TYPE_CHECKING:
+        # The host's annotations would refuse a constraint.
+        def __call__(self, *positional: Any, **named: Any) -> Any: ...
+        def create_completion(self, *positional: Any, **named: Any) -> Any: ...
+
+    def create_chat_completion(self, *positional: Any, **named: Any) -> Any:
+        arguments = named_arguments("create_chat_completion", positional, named)
+        constraint, processors = _split(arguments.get("logits_processor"))
+        formatted = _format_constraint(arguments.pop("response_format", None))
+        tool = _tool_constraint(arguments)
+        # As on the host, a named tool wins over a response_format.
+        constraint = _only_one(constraint, arguments.get("grammar"), tool or formatted)
+        if tool is not None:
+            processors.append(_ToolArguments(tool))
+        elif constraint is not None:
+            processors.append(self._hook_for(constraint))
+        arguments.update(logits_processor=processors or None, grammar=None)
+        return super().create_chat_completion(**arguments)
+
+    def _create_completion(self, *positional: Any, **named: Any) -> Iterator[Any]:
+        return super()._create_completion(**self._with_hooks(named_arguments("_create_completion", positional, named)))
+
+    def generate(self, tokens: Sequence[int], *positional: Any, **named: Any) -> Generator[int, Any, None]:
+        arguments = named_arguments("generate", (tokens, *positional), named)
+        return super().generate(**(arguments if self._call else self._with_hooks(arguments)))
+
+    def sample(self, *positional: Any, **named: Any) -> int:
+        if self._default_constraint is not None and self._watch is None:
+            raise BackendError("Llama.sample keeps no state between calls, so it cannot follow the model's constraint.")
+        return super().sample(*positional, **named)
+
+    def __getstate__(self) -> dict[str, Any]:
+        processors = [*as_list(self._default_constraint), *self._default_processors]
+        return {**super().__getstate__(), "logits_processor": processors}
+
+    def _with_hooks(self, arguments: dict[str, Any]) -> dict[str, Any]:
+        """`arguments`, with the constructor's processors added and the one constraint as a hook in its right place."""
+        constraint, processors = _split(arguments.get("logits_processor"))
+        if isinstance(constraint, _ToolArguments):
+            constraint = constraint.constraint
+        else:
+            constraint = _only_one(constraint, arguments.get("grammar"))
+        if constraint is None:
+            constraint = self._default_constraint
+        hook = None if constraint is None else self._hook_for(constraint)
+        processors = [*self._default_processors, *processors, *([hook] if isinstance(hook, Processor) else [])]
+        grammar = hook if isinstance(hook, Sampler) else None
+        return {**arguments, "logits_processor": ProcessorList(processors) or None, "grammar": grammar}
+
+    def _hook_for(self, source: Any) -> Hook:
+        if isinstance(source, Hook):
+            return source
+        if isinstance(source, LlamaGrammar):
+            source = _read_grammar(source._grammar)
+        vocabulary = guard(self)
+        constraint = as_constraint(source)
+        kind = Processor if constraint._program.callbacks else Sampler
+        return kind(vocabulary, constraint, None, raises=True)
+
+
+def _split(argument: Any) -> tuple[Any, list[Any]]:
+    """The constraint in a `logits_processor=`, if there is one, and the ordinary processors."""
+    constraints, processors = [], []
+    for item in _flattened(argument):
+        if isinstance(item, Hook | _ToolArguments | LlamaGrammar):
+            constraints.append(item)
+        elif callable(item) and not isinstance(item, type) and typing.get_origin(item) is None:
+            processors.append(item)
+        else:
+            constraints.append(as_constraint(item))
+    return _only_one(*constraints), processors
+
+
+def _flattened(argument: Any) -> Iterator[Any]:
+    for item in as_list(argument):
+        yield from _flattened(item) if isinstance(item, list | tuple) else [item]
+
+
+def _only_one(*constraints: Any) -> Any:
+    given = [constraint for constraint in constraints if constraint is not None]
+    if len(given) > 1:
+        raise ConstraintError(
+            "This call has two constraints among its logits_processor, grammar, response_format and tool_choice. "
+            "Keep one, or combine them with lx.sequence or lx.any_of."
+        )
+    return given[0] if given else None
+
+
+def _format_constraint(response_format: Any) -> Constraint[Any] | None:
+    if response_format is None:
+        return None
+    kind = response_format.get("type") if isinstance(response_format, Mapping) else None
+    if kind == "text":
+        return None
+    if kind == "json_object":
+        schema = response_format.get("schema")
+        return as_constraint({"type": "object"} if schema is None else schema)
+    if kind == "json_schema":
+        wrapper = response_format.get("json_schema", response_format)
+        if not isinstance(wrapper, Mapping) or "schema" not in wrapper:
+            raise ConstraintError('response_format: expected {"type": "json_schema", "json_schema": {"schema": ...}}.')
+        return as_constraint(wrapper["schema"])
+    raise ConstraintError(
+        f'response_format: expected a dict whose "type" is "text", "json_object" or "json_schema", '
+        f"got {response_format!r:.80}."
+    )
+
+
+def _tool_constraint(arguments: Mapping[str, Any]) -> Constraint[Any] | None:
+    """The parameters of the tool that the call names, in either the current or the older style."""
+    functions = arguments.get("functions") or [tool["function"] for tool in arguments.get("tools") or []]
+    chosen = arguments.get("function_call") or arguments.get("tool_choice")
+    if not isinstance(chosen, Mapping):
+        return None
+    name = chosen.get("function", chosen).get("name")
+    schemas = (function.get("parameters") for function in functions if function["name"] == name)
+    return next((as_constraint({"type": "object", **(schema or {})}) for schema in schemas), None)

@@ -1,0 +1,131 @@
+"""Follows one generation of llama-cpp-python's own loop, from outside its callbacks.
+
+Every sampled token passes through `Watch.checked` before the host sees it. That advances the processors' matchers, so
+they never read `input_ids`, which may hold a draft model's guesses. It also makes the hooks fail closed: after any
+failure, or a token that slipped past a mask, the host is given an end token.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import numpy.typing as npt
+
+from .._engine.matcher import Matcher
+from .._engine.vocabulary import Vocabulary
+from .._errors import BackendError, BudgetError, TokenError
+from .decoding import room_left
+from .hooks import Hook, Logits, Processor, force_end
+from .output import Output
+
+
+@dataclass
+class Call:
+    """What a completion call knows and its generation does not."""
+
+    context_size: int
+    max_tokens: int | None
+    stops: list[str]
+    always_budget: bool
+    """Whether a hook without a `max_tokens` of its own gets the call's."""
+    prompt_length: int = 0
+    watch: Watch | None = field(default=None, repr=False)
+
+    def budget_for(self, hook: Hook) -> int | None:
+        """The host would cut the output at its own limit, so the budget is never more than that."""
+        if hook._max_tokens is None and not self.always_budget:
+            return None
+        limit = min((limit for limit in (hook._max_tokens, self.max_tokens) if limit is not None), default=None)
+        return room_left(self.context_size, self.prompt_length, limit, hook._tables)
+
+
+class Watch:
+    def __init__(self, vocabulary: Vocabulary, processors: Iterable[Any], call: Call | None) -> None:
+        self._vocabulary = vocabulary
+        self._processors = list(processors)
+        self._call = call
+        self._matchers: dict[Hook, Matcher] = {}
+        self._steps = 0
+        self._error: BaseException | None = None
+        self.output: Output | None = None
+        """None while no hook has taken part."""
+
+    def start(self, hook: Hook) -> Matcher:
+        hook.error = None
+        ours, theirs = self._vocabulary, hook._vocabulary
+        if theirs is not ours and (theirs.pieces, theirs.end_tokens) != (ours.pieces, ours.end_tokens):
+            raise BackendError("This processor or sampler was made for a model with another vocabulary.")
+        budget = hook._max_tokens if self._call is None else self._call.budget_for(hook)
+        matcher = self._matchers[hook] = hook._tables.matcher(max_tokens=budget)
+        if self.output is None and not self._steps:
+            self.output = Output(hook._constraint, matcher, self._call.stops if self._call else [])
+        return matcher
+
+    @property
+    def is_active(self) -> bool:
+        """Whether the host has yet to sample tokens for a hook."""
+        return any(not matcher._has_ended for matcher in self._matchers.values())
+
+    def follows(self, hook: Hook) -> bool:
+        return hook in self._matchers
+
+    def process(self, input_ids: npt.NDArray[np.intc], scores: Logits) -> Logits:
+        """Runs the call's processors. The host would swallow an exception from one, and skip those after it."""
+        try:
+            for processor in self._processors:
+                scores[:] = processor(input_ids, scores)
+        except BaseException as error:
+            if not self._matchers:
+                raise
+            self._fail(error)
+        return scores if self._error is None else force_end(scores, self._vocabulary)
+
+    def mask(self, hook: Hook, scores: Logits) -> None:
+        """A processor inside a function of the user's shows itself only now, and its text begins here."""
+        try:
+            (self._matchers.get(hook) or self.start(hook))._mask_logits(scores)
+        except BaseException as error:
+            hook._fail(error)
+            self._fail(error)
+
+    def checked(self, token: int) -> int:
+        """`token` if every hook accepts it and the text goes on, or else an end token."""
+        self._steps += 1
+        if self._error is None and not (self.output and self.output.was_stopped):
+            try:
+                for hook, matcher in self._matchers.items():
+                    if isinstance(hook, Processor):
+                        _advance(matcher, token)
+                    else:
+                        matcher._raise_sampler_failure()
+            except Exception as error:
+                self._fail(error)
+            if self._error is None and not (self.output and self.output.look_for_stop()):
+                return token
+        if self._error is not None and any(hook._raises for hook in self._matchers):
+            raise self._error
+        return self._vocabulary.end_tokens[0]
+
+    def check_complete(self) -> None:
+        """The host reports "stop" also when something other than a hook, such as `stopping_criteria`, cut the text."""
+        for matcher in self._matchers.values():
+            if not matcher.is_complete and not (self.output and self.output.was_stopped):
+                text = matcher.text
+                self._fail(BudgetError(f"The call stopped before the text was complete: {text!r}", text))
+
+    def _fail(self, error: BaseException) -> None:
+        self._error = self._error or error
+        for hook in self._matchers:
+            hook._fail(error)
+
+
+def _advance(matcher: Matcher, token: int) -> None:
+    try:
+        matcher.advance(token)
+    except TokenError as error:
+        raise TokenError(
+            f"{error} Another logits processor or logit_bias has undone the mask, or has removed all that it allows."
+        ) from None
