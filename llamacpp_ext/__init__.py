@@ -12,6 +12,8 @@ from ._hosts.result import Result
 from ._llama.api import generate, logits_processor, rank, sampler, stream, vocabulary
 from ._regex.fsm import fsm
 from ._regex.regex import regex
+from ._schema import json_schema
+from ._server.server import Server
 
 __all__ = [
     "BackendError",
@@ -23,6 +25,7 @@ __all__ = [
     "Matcher",
     "ParseError",
     "Result",
+    "Server",
     "TokenError",
     "TokenTables",
     "Vocabulary",
@@ -30,6 +33,7 @@ __all__ = [
     "dynamic",
     "fsm",
     "generate",
+    "json_schema",
     "logits_processor",
     "rank",
     "regex",

@@ -1,0 +1,64 @@
+"""How compiling a schema fails, and the limits that make a blow-up fail quickly."""
+
+from __future__ import annotations
+
+import time
+
+from .._errors import ConstraintError, Error, LimitError
+
+MAX_NESTING = 100
+"""References and combinators, one inside another, that apply to the same value."""
+MAX_CASES = 5_000
+"""Alternatives of one type that intersecting two unions may give."""
+MAX_MINIMUM = 1_000_000
+"""The largest minLength, minItems, minContains and minProperties."""
+MAX_STEPS = 1_000_000
+"""Steps of work beyond reading the schema once. A step takes a few microseconds."""
+MAX_SECONDS = 8.0
+"""A backstop for those steps, since one that combines automata can take far longer than most."""
+
+
+class EndlessReferenceError(ConstraintError, LimitError):
+    """A schema that applies itself to the same value is both malformed and nested without end."""
+
+
+class Fault(Exception):
+    """An error at a schema path. It becomes a public error once the file and line are known."""
+
+    def __init__(self, path: str, reason: str, kind: type[Error] = ConstraintError) -> None:
+        self.path, self.reason, self.kind = path, reason, kind
+
+
+def malformed(path: str, expected: str, found: object) -> Fault:
+    return Fault(path, f"expected {expected}, found {found!r:.80}.")
+
+
+def unenforceable(path: str, reason: str, remedy: str) -> Fault:
+    """`path` ends with the keyword."""
+    keyword = path.rpartition("/")[2]
+    way_out = f'{remedy}, or pass ignore={{"{keyword}"}} and validate the result yourself.'
+    return Fault(path, f"cannot be enforced {reason}.\n{way_out}")
+
+
+def too_complex(what: str) -> LimitError:
+    return LimitError(f"{what}. Simplify the combinators here, or name some of them in `ignore`.")
+
+
+class Effort:
+    """Counts the work that can grow faster than the schema."""
+
+    def __init__(self) -> None:
+        self._steps = 0
+        self._started: float | None = None
+
+    def spend(self, steps: int) -> None:
+        before = self._steps
+        self._steps += steps
+        if before >> 6 == self._steps >> 6:
+            return
+        if self._steps > MAX_STEPS:
+            raise too_complex(f"the schema takes more than {MAX_STEPS:,} steps to compile")
+        if self._started is None:
+            self._started = time.thread_time()
+        elif time.thread_time() - self._started > MAX_SECONDS:
+            raise too_complex(f"the schema takes more than {MAX_SECONDS:g} seconds to compile")
