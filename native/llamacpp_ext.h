@@ -69,7 +69,7 @@ uint32_t lx_vocabulary_size(const lx_vocabulary *vocabulary);
 /* The vocabulary owns these arrays. Token t has the bytes from offsets[t] to offsets[t + 1]. */
 void lx_vocabulary_contents(const lx_vocabulary *vocabulary, const uint8_t **bytes, const uint32_t **offsets,
                             const uint8_t **kinds);
-/* The lowest text token with exactly these bytes that is not a byte fallback's twin, or -1. */
+/* The text token with exactly these bytes, or -1. Of twins it is the last, since byte fallbacks come first. */
 int32_t lx_vocabulary_find(const lx_vocabulary *vocabulary, const uint8_t *bytes, size_t size);
 /* Sets the size at which the caches of the vocabulary and all its tables are emptied together. */
 void lx_vocabulary_set_cache_limit(lx_vocabulary *vocabulary, size_t bytes);
@@ -149,7 +149,7 @@ void lx_apply_mask(float *logits, size_t count, size_t stride, const uint32_t *m
 /* Makes a llama_sampler that shrinks the candidates to the tokens that `matcher` allows, and advances it. Pass
  * llama.cpp's llama_sampler_init. The sampler shares `matcher`, which the caller still frees; llama.cpp frees *sampler.
  * On a failure it leaves only an end token, and lx_matcher_failure() tells why. */
-lx_status lx_sampler_new(lx_matcher *matcher, void *(*sampler_init)(void *interface, void *context), void **sampler);
+lx_status lx_sampler_new(lx_matcher *matcher, void *(*sampler_init)(void *functions, void *context), void **sampler);
 lx_status lx_matcher_failure(const lx_matcher *matcher);
 
 #ifdef __cplusplus

@@ -1,0 +1,129 @@
+/* The shortest way that the vocabulary can spell to the end of one terminal: a trie of literals, or a lexeme with its
+ * lengths and its excluded strings. */
+#include "network.h"
+
+/* The nearest end below `node` through one unit, and in *unit that unit's bytes. */
+static uint32_t nearest_through_unit(const lx_network *network, const lx_vocabulary *vocabulary, const lx_node *node,
+                                     lx_way *unit) {
+    const uint32_t *distances = network->literal_distances.at;
+    uint32_t least = LX_NONE;
+    const lx_node *child = lx_children(node);
+    for (const lx_node *end = child + node->fanout; child < end; child++) {
+        uint32_t index = (uint32_t)(child - network->literals.at);
+        if (!vocabulary->has_byte[child->byte] || distances[index] >= least - 1) continue;
+        least = distances[index] + 1;
+        *unit = (lx_way){index, 1, {(uint8_t)child->byte}};
+    }
+    if (!vocabulary->wide_units.count) return least;
+
+    /* A depth-first walk of both tries within one character, which has at most four bytes. */
+    const lx_node *literal[5] = {node}, *token[5] = {vocabulary->trie.node};
+    unsigned tried[5] = {0};
+    lx_way path = {0};
+    for (unsigned depth = 0; depth || tried[0] < node->fanout;) {
+        if (depth == 4 || tried[depth] == literal[depth]->fanout) {
+            depth--;
+            continue;
+        }
+        child = lx_children(literal[depth]) + tried[depth]++;
+        const lx_node *match = child->byte < 0x80 ? NULL : lx_child(token[depth], child->byte);
+        if (!match || (depth && !lx_continues_character(child->byte))) continue;
+        path.bytes[depth++] = (uint8_t)child->byte;
+        literal[depth] = child, token[depth] = match, tried[depth] = 0;
+        path.size = (uint8_t)depth;
+        path.transition = (uint32_t)(child - network->literals.at);
+        if (match->ends && (uint64_t)distances[path.transition] + depth < least) {
+            least = distances[path.transition] + depth;
+            *unit = path;
+        }
+    }
+    return least;
+}
+
+uint32_t lx_add_literals(lx_network *network, const lx_vocabulary *vocabulary, lx_trie_builder *builder,
+                         lx_string *strings, size_t count) {
+    uint32_t root = lx_trie_append(builder, strings, count, &network->literals);
+    LX_RESERVE(network->literal_distances, network->literals.size);
+    uint32_t *distances = network->literal_distances.at;
+    for (size_t index = network->literals.size; index-- > root;) {
+        const lx_node *node = &network->literals.at[index];
+        if (node->ends) {
+            distances[index] = 0;
+        } else if (node->fanout == 1 && vocabulary->has_byte[node[node->link].byte] &&
+                   distances[index + node->link] != LX_NONE) {
+            distances[index] = distances[index + node->link] + 1;
+        } else {
+            distances[index] = nearest_through_unit(network, vocabulary, node, &(lx_way){0});
+        }
+    }
+    return root;
+}
+
+void lx_complete_literal(const lx_network *network, const lx_vocabulary *vocabulary, uint32_t node, lx_bytes *text) {
+    for (lx_way unit = {0}; !network->literals.at[node].ends; node = unit.transition) {
+        nearest_through_unit(network, vocabulary, &network->literals.at[node], &unit);
+        LX_APPEND(*text, unit.bytes, unit.size);
+    }
+}
+
+static bool way_is_excluded(const lx_lexeme *lexeme, uint32_t state, const lx_node *guard) {
+    while (guard && !lexeme->states[state].accepting) {
+        guard = lx_descend(guard, lexeme->ways[state].bytes, lexeme->ways[state].size);
+        state = lx_target(lexeme->ways[state].transition);
+    }
+    return guard != NULL;
+}
+
+/* Goes down the excluded strings until a byte leads off them. Every state has infinitely many completions, so any path
+ * will do. Returns the bytes taken, appends them to `text` if there is one, and leaves *state after them. */
+static uint64_t leave_guard(const lx_lexeme *lexeme, const lx_vocabulary *vocabulary, const lx_node *guard,
+                            uint32_t *state, lx_bytes *text) {
+    for (uint64_t size = 1; guard; size++) {
+        uint64_t least = UINT64_MAX;
+        for (unsigned byte = 0; byte < 256; byte++) {
+            const lx_lexeme_state *target = &lexeme->states[lx_target(lx_transition(lexeme, *state, byte))];
+            if (!vocabulary->has_byte[byte] || target->distance == LX_NONE) continue;
+            uint64_t stays = lx_child(guard, byte) != NULL;
+            uint64_t cost = stays << 48 | (uint64_t)target->distance << 16 | vocabulary->padding_rank[byte] << 8u | byte;
+            if (!stays || target->continues) least = LX_MIN(least, cost);
+        }
+        if (least == UINT64_MAX) break;
+        uint8_t byte = (uint8_t)least;
+        if (text) LX_PUSH(*text, byte);
+        *state = lx_target(lx_transition(lexeme, *state, byte));
+        if (!(guard = lx_child(guard, byte))) return size;
+    }
+    return LX_NEVER;
+}
+
+uint64_t lx_lexeme_distance(const lx_network *network, const lx_vocabulary *vocabulary, const lx_position *position,
+                            lx_progress progress) {
+    const lx_lexeme *lexeme = position->lexeme;
+    const lx_lexeme_state *state = &lexeme->states[progress.state];
+    if (state->distance == LX_NONE || (uint64_t)progress.length + state->steps > position->max) return LX_NEVER;
+    if (progress.length < position->min) {
+        if (!state->continues || !lexeme->padding.size) return LX_NEVER;
+        return state->distance + (uint64_t)(position->min - progress.length) * lexeme->padding.size;
+    }
+    const lx_node *guard = progress.guard == LX_NONE ? NULL : &network->literals.at[progress.guard];
+    if (!way_is_excluded(lexeme, progress.state, guard)) return state->distance;
+    uint64_t detour = leave_guard(lexeme, vocabulary, guard, &progress.state, NULL);
+    return lx_plus(detour, lexeme->states[progress.state].distance);
+}
+
+lx_progress lx_lexeme_step(const lx_network *network, const lx_vocabulary *vocabulary, const lx_position *position,
+                           lx_progress progress, lx_bytes *text) {
+    const lx_lexeme *lexeme = position->lexeme;
+    const lx_node *guard = progress.guard == LX_NONE ? NULL : &network->literals.at[progress.guard];
+    progress.guard = LX_NONE;
+    if (way_is_excluded(lexeme, progress.state, guard)) {
+        leave_guard(lexeme, vocabulary, guard, &progress.state, text);
+        return progress;
+    }
+    bool pads = progress.state == 1 && progress.length < position->min;
+    const lx_way *way = pads ? &lexeme->padding : &lexeme->ways[progress.state];
+    LX_APPEND(*text, way->bytes, way->size);
+    progress.state = lx_target(way->transition);
+    progress.length += pads;
+    return progress;
+}

@@ -1,0 +1,93 @@
+/* Byte tries, for tokens, for the remainders of tokens and for a grammar's literals alike.
+ *
+ * A node's children lie side by side, sorted. The strings' ids lie in one array in the order of the strings, so those
+ * below a node are a slice of it, with the node's own first. */
+#ifndef LX_TRIE_H
+#define LX_TRIE_H
+
+#include "bits.h"
+
+enum { LX_TALLEST = (1 << 14) - 1 };
+
+typedef struct {
+    uint32_t link;  /* the distance to the first child; in a leaf, the end of its ids */
+    uint32_t first; /* the start of the ids at and below the node */
+    unsigned byte : 8;
+    unsigned fanout : 9;
+    unsigned ends : 1;    /* a string ends here */
+    unsigned height : 14; /* the longest path down, or LX_TALLEST */
+} lx_node;
+
+typedef LX_VECTOR(lx_node) lx_nodes;
+
+/* A place in a trie. */
+typedef struct {
+    const lx_node *node;
+    const uint32_t *ids;
+} lx_cursor;
+
+typedef struct {
+    const uint8_t *bytes;
+    uint32_t size;
+    uint32_t id;
+} lx_string;
+
+/* A node whose strings are still to be split among children. */
+struct lx_unsorted {
+    uint32_t node, first, end, depth;
+};
+
+/* Its owner zeroes it, fills `strings`, and in the end calls lx_trie_builder_free(). */
+typedef struct {
+    LX_VECTOR(lx_string) strings;
+    LX_VECTOR(lx_string) spare;
+    LX_VECTOR(uint16_t) keys;
+    LX_VECTOR(struct lx_unsorted) pending;
+    lx_nodes nodes;
+} lx_trie_builder;
+
+/* Sorts `strings`, appends their trie to `nodes`, and returns the index of its root. */
+uint32_t lx_trie_append(lx_trie_builder *builder, lx_string *strings, size_t count, lx_nodes *nodes);
+/* The trie of builder->strings, which it empties. The arena owns the result. */
+lx_cursor lx_trie_build(lx_trie_builder *builder, lx_arena *arena);
+void lx_trie_builder_free(lx_trie_builder *builder);
+
+static inline const lx_node *lx_children(const lx_node *node) { return node + (node->fanout ? node->link : 0); }
+
+static inline const lx_node *lx_child(const lx_node *node, unsigned byte) {
+    unsigned count = node->fanout;
+    if (!count) return NULL;
+    const lx_node *low = node + node->link;
+    /* Bytes ascend from the first child's, so this one is no further in than their difference. */
+    unsigned furthest = byte - low->byte;
+    if (furthest < count) {
+        if (low[furthest].byte == byte) return low + furthest;
+        count = furthest;
+    }
+    while (count > 1) {
+        unsigned half = count / 2;
+        low += low[half].byte <= byte ? half : 0;
+        count -= half;
+    }
+    return low->byte == byte ? low : NULL;
+}
+
+static inline const lx_node *lx_descend(const lx_node *node, const uint8_t *bytes, size_t size) {
+    for (size_t at = 0; node && at < size; at++) node = lx_child(node, bytes[at]);
+    return node;
+}
+
+/* The ids of the strings that end at `node`. */
+static inline lx_tokens lx_ids_at(const uint32_t *ids, const lx_node *node) {
+    uint32_t end = node->fanout ? node[node->link].first : node->link;
+    return (lx_tokens){ids + node->first, NULL, end - node->first};
+}
+
+/* The ids of the strings that end at or below `node`. */
+static inline lx_tokens lx_ids_under(const uint32_t *ids, const lx_node *node) {
+    const lx_node *last = node;
+    while (last->fanout) last += last->link + last->fanout - 1;
+    return (lx_tokens){ids + node->first, NULL, last->link - node->first};
+}
+
+#endif
