@@ -8,9 +8,9 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from .._grammar.nodes import IMPOSSIBLE, MAX_CODE_POINT, CharSet, Literal, Node
+from .._grammar.ranges import EVERYTHING, SURROGATES, Ranges, inverted, merged, without
 from . import unicode
 from .dialects import IGNORE_CASE, Dialect, Fault, Mode
-from .ranges import EVERYTHING, SURROGATES, Ranges, inverted, merged, without
 
 _CONTROLS = {"a": 7, "b": 8, "f": 12, "n": 10, "r": 13, "t": 9, "v": 11}
 _ESCAPE = re.compile(

@@ -10,7 +10,7 @@ from .._constraint import Constraint
 from .._errors import ConstraintError, LimitError
 from .._grammar.automaton import Automaton
 from .._grammar.nodes import Lexeme
-from .ranges import Ranges, inverted, merged, of_characters
+from .._grammar.ranges import Ranges, inverted, merged, of_characters
 
 if TYPE_CHECKING:
     from interegular import FSM

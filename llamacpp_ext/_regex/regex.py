@@ -7,10 +7,10 @@ from functools import lru_cache
 from typing import Any
 
 from .._constraint import Constraint
-from .._engine.scanner import Scanner
 from .._errors import ConstraintError, LimitError
-from .._grammar.nodes import Literal, Literals, Node, Spelling
-from .._grammar.program import flatten
+from .._grammar.builder import Builder
+from .._grammar.emptiness import prune
+from .._grammar.nodes import IMPOSSIBLE, Literal, Literals, Node, Spelling
 from .dialects import Bound, Dialect, Mode
 from .language import Language, blaming, described, language_of
 
@@ -63,4 +63,4 @@ def _plain_root(language: Language, size: int) -> Node | None:
             return language.counted(_MAX_PLAIN_STATES).lexeme(Spelling.TEXT, tree, _MAX_PLAIN_STATES)
         except LimitError:
             pass
-    return None if language.has_empty_class and Scanner(flatten(tree)).shortest() is None else tree
+    return None if language.has_empty_class and prune(tree, Builder()) is IMPOSSIBLE else tree

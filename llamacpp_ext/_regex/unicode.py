@@ -15,8 +15,8 @@ from functools import cache, lru_cache
 import numpy as np
 
 from .._grammar.nodes import MAX_CODE_POINT
+from .._grammar.ranges import EVERYTHING, Ranges, inverted, merged, of_characters
 from .dialects import ASCII, DOT_ALL, Bound, Mode
-from .ranges import EVERYTHING, Ranges, inverted, merged, of_characters
 
 _ASCII_CLASSES = {
     "alnum": "09AZaz",

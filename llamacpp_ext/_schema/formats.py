@@ -21,7 +21,7 @@ _FOURTH = "(?:0[48]|[2468][048]|[13579][26])"
 _MONTH_AND_DAY = r"(?:(?:0[1-9]|1[0-2])-(?:0[1-9]|1\d|2[0-8])|(?:0[13-9]|1[0-2])-(?:29|30)|(?:0[13578]|1[02])-31)"
 _DATE = rf"(?:{_YEAR}-{_MONTH_AND_DAY}|(?:\d\d{_FOURTH}|{_FOURTH}00)-02-29)"
 _HOUR_AND_MINUTE = r"(?:[01]\d|2[0-3]):[0-5]\d"
-_TIME = rf"{_HOUR_AND_MINUTE}:[0-5]\d(?:\.\d{{1,9}})?(?:[Zz]|[+-]{_HOUR_AND_MINUTE})"
+_TIME = rf"{_HOUR_AND_MINUTE}:[0-5]\d(?:\.\d{{1,20}})?(?:[Zz]|[+-]{_HOUR_AND_MINUTE})"
 _LOOSE_DATE = rf"(?:{_DATE}|0000-\d\d-\d\d)"
 _LOOSE_TIME = rf"{_HOUR_AND_MINUTE}:(?:[0-5]\d|60)(?:[.,]\d+)?(?:[Zz]|[+-]\d\d(?::?\d\d)?)"
 
@@ -68,8 +68,8 @@ def _email(also: str) -> str:
     return rf"(?:{atom}(?:\.{atom})*|{quoted})@(?:{label}(?:\.{label})*|\[(?:{_IPV4}|IPv6:{_IPV6})\])"
 
 
-# RFC 3987's ucschar, as far as the third plane.
-_INTERNATIONAL = r"\xa0-\ud7ff\uf900-\ufdcf\ufdf0-\uffef\U00010000-\U0001fffd\U00020000-\U0002fffd\U00030000-\U0003fffd"
+# RFC 3987's ucschar within the first plane, since some validators know no other.
+_INTERNATIONAL = r"\xa0-\ud7ff\uf900-\ufdcf\ufdf0-\uffef"
 
 
 def _uri(also: str, *, relative: bool) -> str:

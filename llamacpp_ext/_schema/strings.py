@@ -26,7 +26,6 @@ from .._grammar.nodes import IMPOSSIBLE, Lexeme, Literal, Literals, Node, Spelli
 from .._regex.dialects import Bound
 from .._regex.language import blaming, is_text
 from .._regex.search import Bounded, searched
-from .._regex.spelling import json_string_of
 from .formats import FORMATS, formatted
 
 _ANY_VALUE = Lexeme(ANY_TEXT, Spelling.JSON_ANY, name="string")
@@ -200,7 +199,9 @@ def _lowered(strings: StringSet, key: bool) -> Node:
         if not condition.negated:
             source, name = condition.bounded.plain_tree, condition.text if condition.is_format else ""
         if source is not None and condition.bounded.is_too_large:
-            return json_string_of(source)
+            from .._regex.spelling import json_string_of  # Few patterns need it, and it imports the GBNF package.
+
+            return json_string_of(source, Spelling.JSON_CANONICAL if key else Spelling.JSON_PLAIN)
     counted = strings._counted()
     is_free = counted.automaton == ANY_TEXT
     spelling = Spelling.JSON_CANONICAL if key else Spelling.JSON_ANY if is_free else Spelling.JSON_PLAIN

@@ -5,7 +5,7 @@ from __future__ import annotations
 from bisect import bisect_right
 from collections.abc import Iterable
 
-from .._grammar.nodes import MAX_CODE_POINT
+from .nodes import MAX_CODE_POINT
 
 Ranges = tuple[tuple[int, int], ...]
 
@@ -40,3 +40,14 @@ def without(ranges: Ranges, removed: Ranges) -> Ranges:
 def contains(ranges: Ranges, code: int) -> bool:
     index = bisect_right(ranges, (code, MAX_CODE_POINT))
     return index > 0 and code <= ranges[index - 1][1]
+
+
+def clip(ranges: Iterable[tuple[int, int]], windows: Ranges) -> Ranges:
+    """The parts of `ranges` that lie within a few `windows`."""
+    spans = ((max(low, first), min(high, last)) for low, high in ranges for first, last in windows)
+    return tuple((low, high) for low, high in spans if low <= high)
+
+
+def text_ranges(ranges: Iterable[tuple[int, int]]) -> Ranges:
+    """Merged, and without surrogates or anything else that is not a character."""
+    return merged(clip(ranges, ((0, 0xD7FF), (0xE000, MAX_CODE_POINT))))
