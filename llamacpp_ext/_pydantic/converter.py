@@ -17,7 +17,7 @@ from .._errors import LimitError
 from . import containers, network, numeric, records, strings, temporal
 from .builtin import checks_of, convert_builtin, own_name
 from .choices import choice
-from .declared import Skipped, has_declarations, with_declarations
+from .declared import has_declarations, with_declarations
 from .site import Check, Convert, Core, NoJsonForm, Options, Schema, Site, any_of
 
 _ORDER = ("ge", "gt", "le", "lt")
@@ -64,10 +64,7 @@ class Converter:
         self._definitions: dict[str, Schema] = {}
 
     def document(self, core: Core) -> Schema:
-        try:
-            schema = self.convert(core, Site("#", self._options, {}))
-        except Skipped as skipped:
-            schema = skipped.schema
+        schema = self.convert(core, Site("#", self._options, {}))
         return schema | {"$defs": self._definitions} if self._definitions else schema
 
     def convert(self, core: Core, site: Site) -> Schema:
@@ -127,7 +124,10 @@ class Converter:
             case "chain":
                 return self._chain(core["steps"], site)
             case "lax-or-strict":
-                strict = core.get("strict", site.config.get("strict"))
+                # Only the lax side of an IP address names its validator, and both sides take the same strings.
+                strict = (
+                    core.get("strict", site.config.get("strict")) and core["lax_schema"]["type"] != "function-plain"
+                )
                 return self.convert(core["strict_schema" if strict else "lax_schema"], site)
             case "json-or-python":
                 return self.convert(core["json_schema"], site)
@@ -141,6 +141,7 @@ class Converter:
 
     def _union(self, choices: Iterable[Core], site: Site) -> Schema:
         schemas, errors = [], []
+        site = replace(site, omissible=True)
         for each in choices:
             try:
                 schemas.append(self.convert(each, site))
@@ -186,8 +187,9 @@ class Converter:
 
     def _reference(self, ref: str, site: Site) -> Schema:
         core = self._cores[ref]
+        site = site if has_declarations(core) else replace(site, omissible=False)
         config = {} if "config" in core or core["type"] == "enum" else site.config
-        key = ref, repr(site.checks), site.is_key, site.hashable, site.distinct, frozenset(site.tag), repr(config)
+        key = ref, repr(replace(site, path="", config=config))
         if key not in self._references:
             definition: Schema = {}
             reference = self._references[key] = self._define(_short_name(ref), definition)

@@ -16,19 +16,11 @@ from pydantic_core import PydanticOmit, to_jsonable_python
 
 from .._errors import ConstraintError
 from .builtin import own_name
-from .site import Core, NoJsonForm, Schema, Site
+from .site import Core, Schema, Site
 
 _HOOK_LISTS = ("pydantic_js_functions", "pydantic_js_annotation_functions")
 _PYDANTIC_HOOKS_FOR_USERS = ("WithJsonSchema.", "SkipJsonSchema.", "SkipValidation.")
 _ANNOTATIONS = frozenset(["title", "description", "default", "examples", "deprecated", "$defs"])
-
-
-class Skipped(NoJsonForm):
-    """The user keeps this part out of the schema. Where it cannot be left out, `schema` describes it."""
-
-    def __init__(self, schema: Schema) -> None:
-        super().__init__()
-        self.schema = schema
 
 
 class _QuietGenerator(GenerateJsonSchema):
@@ -55,7 +47,9 @@ def with_declarations(
     try:
         declared = _generated(core, definitions)
     except PydanticOmit:
-        raise Skipped(tight()) from None
+        if site.omissible:
+            raise site.no_json_form("every choice here is marked with SkipJsonSchema.") from None
+        return tight()
     if declared is None:
         return tight()
     if "$defs" in declared:

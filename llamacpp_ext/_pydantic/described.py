@@ -36,12 +36,21 @@ def describe(annotation: Any, *, ignore: Iterable[str] = (), max_digits: int = 2
     """`annotation` is a model, any other type that Pydantic takes, or a TypeAdapter."""
     options = Options(frozenset(ignore), max_digits)
     try:
+        if not _is_hashable(annotation):
+            return _describe(annotation, options)
+        # Unions and literals in another order compare equal, though Pydantic tries their parts in order.
+        described = _describe_cached(annotation, options, repr(annotation))
+        return _describe(described._adapter, options) if described.depends_on_clock else described
+    except RecursionError:
+        raise LimitError("#: the type is nested too deeply.") from None
+
+
+def _is_hashable(annotation: Any) -> bool:
+    try:
         hash(annotation)
     except TypeError:
-        return _describe(annotation, options)
-    # Unions and literals in another order compare equal, though Pydantic tries their parts in order.
-    described = _describe_cached(annotation, options, repr(annotation))
-    return _describe(described._adapter, options) if described.depends_on_clock else described
+        return False
+    return True
 
 
 @lru_cache(maxsize=128)
@@ -50,12 +59,9 @@ def _describe_cached(annotation: Any, options: Options, _spelling: str) -> Descr
 
 
 def _describe(annotation: Any, options: Options) -> Described:
-    try:
-        adapter = _adapter(annotation)
-        converter = Converter(options)
-        schema = converter.document(dict(adapter.core_schema))
-    except RecursionError:
-        raise LimitError("#: the type is nested too deeply. Name its inner parts as models or type aliases.") from None
+    adapter = _adapter(annotation)
+    converter = Converter(options)
+    schema = converter.document(adapter.core_schema)
     return Described(schema, converter.depends_on_clock, adapter)
 
 

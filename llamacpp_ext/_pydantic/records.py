@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from .containers import array_of
-from .declared import Skipped
 from .site import Convert, Core, NoJsonForm, Schema, Site
 
 Path = list[str | int]
@@ -67,12 +67,10 @@ def call(core: Core, site: Site, convert: Convert) -> Schema:
         return positional(parameters, rest, site, convert)
     if "positional_only" in modes:
         raise site.no_json_form("JSON cannot hold both positional-only and keyword-only arguments.")
-    fields = [
-        Field(
-            field["name"], field, field["schema"]["type"] != "default", _paths(field["name"], field.get("alias"), site)
-        )
-        for field in parameters
-    ]
+    fields = []
+    for parameter in parameters:
+        name, inner = parameter["name"], parameter["schema"]
+        fields.append(Field(name, inner, inner["type"] != "default", _paths(name, parameter.get("alias"), site)))
     return _object(fields, site, convert, closed=True)
 
 
@@ -93,14 +91,12 @@ def _object(fields: list[Field], site: Site, convert: Convert, *, closed: bool) 
         unused += [other[0] for other in field.paths if other is not path]
         inner = site.child("properties", key, hashable=site.hashable, distinct=site.distinct)
         try:
-            schema = convert(field.core, inner)
-        except NoJsonForm as error:
-            if not is_required:
-                unused.append(key)
-                continue
-            if not isinstance(error, Skipped):
+            schema = convert(field.core, inner if is_required else replace(inner, omissible=True))
+        except NoJsonForm:
+            if is_required:
                 raise
-            schema = error.schema
+            unused.append(key)
+            continue
         for step in reversed(below):
             schema = _nested(step, schema, required=is_required or closed)
         by_key.setdefault(str(key), []).append(schema)

@@ -42,6 +42,8 @@ class Site:
     hashable: bool = False
     distinct: bool = False
     """Different JSON must give unequal values, since they are counted once duplicates are dropped."""
+    omissible: bool = False
+    """This is a choice of a union, or an optional field."""
     tag: tuple[str, ...] = ()
     """The names of a field that a discriminated union reads, so that its default is no use."""
 
