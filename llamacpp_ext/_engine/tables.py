@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import operator
 import os
-import uuid
 from pathlib import Path
 
 from .._errors import BudgetError, ConstraintError
+from .._files import write_atomically
 from .._grammar.program import Program
 from .._native_core import ffi, lib
 from .matcher import Matcher
@@ -53,7 +53,7 @@ class TokenTables:
             raise ConstraintError("A dynamic constraint cannot be saved: its options come from a Python function.")
         content = ffi.new("lx_buffer *")
         check(lib.lx_tables_save(self._native.pointer, content))
-        _write_atomically(Path(path), take_bytes(content))
+        write_atomically(Path(path), take_bytes(content))
 
     @classmethod
     def load(cls, path: str | os.PathLike[str], vocabulary: Vocabulary) -> TokenTables:
@@ -96,17 +96,3 @@ def _check_vocabulary(vocabulary: object) -> None:
             f"Expected a Vocabulary, not {type(vocabulary).__name__}. Get one from lx.vocabulary(llm), "
             "a bridge's vocabulary(model, tokenizer) or Vocabulary.from_gguf(path)."
         )
-
-
-def _write_atomically(path: Path, content: bytes) -> None:
-    partial = path.with_name(f".{uuid.uuid4().hex}.partial")
-    try:
-        with partial.open("xb") as file:
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(path)
-    except OSError as error:
-        raise OSError(error.errno, error.strerror, os.fspath(path)) from None
-    finally:
-        partial.unlink(missing_ok=True)
