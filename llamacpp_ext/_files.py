@@ -1,4 +1,4 @@
-"""Reads text and JSON as people save them.
+"""Reads text and JSON as people save them, and writes files whole.
 
 Every Unicode encoding and every kind of line end gives the same text. What cannot be read without a guess is refused
 with the file, the line and the cause. `json` does the parsing; only after it fails is the text walked again, token by
@@ -11,7 +11,9 @@ import codecs
 import json
 import os
 import re
+import shutil
 import sys
+import uuid
 from collections.abc import Iterable, Iterator
 from decimal import Decimal, InvalidOperation
 from pathlib import Path
@@ -30,6 +32,7 @@ _BYTE_ORDER_MARKS = {
 _MAX_NUMBER_LENGTH = 100_000
 _DIGITS_THAT_INT_READS = 640
 _TOKEN = re.compile(r'"[^"\\]*(?:\\.[^"\\]*)*"|[][{}:,]|[^][{}:,"\s]+')
+_COLON = re.compile(r"\s*:\s*")
 _MISTAKES = {
     r"//|/\*|#": 'JSON has no comments. Remove it, or write it as a "description"',
     r"'": "JSON strings take double quotes, not single ones",
@@ -67,6 +70,23 @@ def read_bytes(path: str | os.PathLike[str]) -> bytes:
         raise ConstraintError(f"{os.fspath(path)}: cannot be read: {getattr(error, 'strerror', error)}.") from None
 
 
+def write_atomically(path: Path, content: bytes) -> None:
+    """The file is replaced whole or not at all, and keeps its permissions."""
+    partial = path.with_name(f".{uuid.uuid4().hex}.partial")
+    try:
+        with partial.open("xb") as file:
+            if path.exists():
+                shutil.copymode(path, partial)
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, os.fspath(path)) from None
+    finally:
+        partial.unlink(missing_ok=True)
+
+
 def unify_line_ends(text: str) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
@@ -88,19 +108,19 @@ def decode(data: bytes, place: str) -> str:
 
 def _unmarked_wide_encoding(data: bytes, place: str) -> str:
     """Text in any script has line ends or is mostly ASCII, and the wrong width or byte order gives neither."""
-    ascii_counts = {}
+    evidence = {}
     for encoding in ("UTF-32-LE", "UTF-32-BE", "UTF-16-LE", "UTF-16-BE"):
         try:
             text = data.decode(encoding)
         except UnicodeDecodeError:
             continue
-        count = len(text.encode("ascii", "ignore"))
-        if "\0" not in text and ("\n" in text or "\r" in text or 2 * count >= len(text)):
-            ascii_counts[encoding] = count
-    if not ascii_counts:
+        line_ends, ascii_count = text.count("\n") + text.count("\r"), len(text.encode("ascii", "ignore"))
+        if "\0" not in text and (line_ends or 2 * ascii_count >= len(text)):
+            evidence[encoding] = (line_ends, ascii_count)
+    if not evidence:
         line = data.count(b"\n", 0, data.index(b"\0")) + 1
         raise ConstraintError(f"{place}, line {line}: holds a NUL byte, so it is not a text file. Save it as UTF-8.")
-    return max(ascii_counts, key=ascii_counts.__getitem__)
+    return max(evidence, key=evidence.__getitem__)
 
 
 def parse_json(text: str, place: str, *, first_line: int = 1) -> Any:
@@ -154,9 +174,18 @@ def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     members = dict(pairs)
     if len(members) < len(pairs):
         for key, value in pairs:
-            if value is not members[key] and repr(value) != repr(members[key]):  # `==` takes true for 1.
+            if value is not members[key] and not _is_same(value, members[key]):
                 raise _RepeatedKey(key)
     return members
+
+
+def _is_same(first: Any, second: Any) -> bool:
+    """`==` takes true for 1."""
+    if type(first) is not type(second) or first != second:
+        return False
+    if isinstance(first, dict):
+        return all(_is_same(value, second[key]) for key, value in first.items())
+    return not isinstance(first, list) or all(map(_is_same, first, second))
 
 
 def _decimal(digits: str) -> Decimal:
@@ -240,14 +269,17 @@ def _offset_of_token(text: str, word: str) -> int:
 
 
 def _offset_of_repeated_key(text: str, key: str) -> int:
-    depths_with_key: set[int] = set()
+    value_at_depth: dict[int, Any] = {}
     for steps, token, is_key in _walk(text):
         if token[0] == "{":
-            depths_with_key.discard(len(steps) + 1)
-        elif is_key and steps[-1] == key:
-            if len(steps) in depths_with_key:
+            value_at_depth.pop(len(steps) + 1, None)
+        elif is_key and steps[-1] == key and (colon := _COLON.match(text, token.end())):
+            try:
+                value = _DECODER.raw_decode(text, colon.end())[0]
+            except (ValueError, RecursionError, _RepeatedKey, _NotFinite, _HugeNumber):  # The fault lies inside.
+                continue
+            if not _is_same(value_at_depth.setdefault(len(steps), value), value):
                 return token.start()
-            depths_with_key.add(len(steps))
     return 0
 
 

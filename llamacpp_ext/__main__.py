@@ -1,0 +1,8 @@
+"""`python -m llamacpp_ext`."""
+
+import sys
+
+from ._cli import main
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,22 @@
+"""Save a constraint's token tables for one model's vocabulary."""
+
+from argparse import ArgumentParser, Namespace
+
+from . import console, constraints, models
+from .exits import Exit, UsageError
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    constraints.add_arguments(parser)
+    models.add_arguments(parser, runs=False)
+    parser.add_argument("-o", "--output", metavar="FILE", required=True, help="the file for TokenTables.load")
+
+
+def run(arguments: Namespace) -> Exit:
+    if arguments.model is None:
+        raise UsageError("tables are made for one vocabulary. Name its model with --model.")
+    console.check_output(arguments.output, [arguments.constraint, arguments.model])
+    tables = constraints.load(arguments).compile(models.read_vocabulary(arguments))
+    tables.save(arguments.output)
+    console.report(f"wrote {arguments.output}; min_tokens is {tables.min_tokens}")
+    return Exit.OK

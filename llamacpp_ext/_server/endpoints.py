@@ -1,0 +1,98 @@
+"""llama-server's two ways to generate, both read as a series of pieces.
+
+`/completion` returns what the model wrote. The chat endpoint runs it through a parser first, which may move reasoning
+and tool calls out of the text, and it tells no tokens. So messages are only templated by the server, and then go to
+`/completion` like any prompt. The chat endpoint serves what that cannot: messages with media, and gateways that offer
+nothing else.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Generator
+from contextlib import closing, suppress
+from typing import Any, NamedTuple
+
+from .._errors import BackendError
+from .connection import Connection, NoSuchEndpointError
+
+
+class Piece(NamedTuple):
+    text: str
+    tokens: list[int]
+    token_count: int | None
+    """How many tokens the server has generated so far, if it says."""
+    is_last: bool
+    is_cut: bool
+
+
+def request_pieces(
+    connection: Connection, prompt: str | list[dict[str, Any]], options: dict[str, Any]
+) -> Generator[Piece, None, None]:
+    """Up to and including the last piece. Raises BackendError if the answer breaks off before that."""
+    text = prompt if isinstance(prompt, str) else _templated(connection, prompt, options.get("model"))
+    if text is not None:
+        read, events = _completion_piece, connection.events("/completion", {**options, "prompt": text})
+    else:
+        body = {**options, "messages": prompt, "reasoning_format": "none"}
+        if options["n_predict"] > 0:
+            body["max_tokens"] = options["n_predict"]
+        read, events = _chat_piece, connection.events("/v1/chat/completions", body)
+    with closing(events):
+        for event in events:
+            try:
+                piece = read(event, options["stream"])
+            except (AttributeError, LookupError, TypeError):
+                raise BackendError(f"{connection.name}: this is not a llama-server's answer: {event!r:.200}") from None
+            yield piece
+            if piece.is_last:
+                return
+    raise BackendError(f"{connection.name}: the connection was lost before the answer ended.")
+
+
+def spell_tokens(connection: Connection, tokens: list[int], model: str | None) -> str | None:
+    """The tokens' text with control tokens spelled out, or None if the server cannot tell."""
+    with suppress(BackendError):
+        text = connection.post("/detokenize", {"tokens": tokens, **_model_field(model)}).get("content")
+        if isinstance(text, str):
+            return text
+    return None
+
+
+def _templated(connection: Connection, messages: list[dict[str, Any]], model: str | None) -> str | None:
+    if any(map(_has_media, messages)):
+        return None
+    try:
+        prompt = connection.post("/apply-template", {"messages": messages, **_model_field(model)}).get("prompt")
+    except NoSuchEndpointError:
+        return None
+    return prompt if isinstance(prompt, str) else None
+
+
+def _has_media(message: dict[str, Any]) -> bool:
+    content = message.get("content")
+    return isinstance(content, list) and any(isinstance(part, dict) and part.get("type") != "text" for part in content)
+
+
+def _model_field(model: str | None) -> dict[str, str]:
+    return {} if model is None else {"model": model}
+
+
+def _completion_piece(event: dict[str, Any], is_stream: bool) -> Piece:
+    is_cut = event.get("stop_type") in ("limit", "word") or bool(event.get("stopped_limit"))
+    is_last = bool(event.get("stop")) or not is_stream
+    return Piece(
+        _text(event["content"]), list(event.get("tokens") or ()), event.get("tokens_predicted"), is_last, is_cut
+    )
+
+
+def _chat_piece(event: dict[str, Any], is_stream: bool) -> Piece:
+    choice = event["choices"][0] if event["choices"] or not is_stream else {"delta": {}}
+    text = _text(choice["delta" if is_stream else "message"].get("content") or "")
+    reason = choice.get("finish_reason")
+    return Piece(text, [], None, reason is not None or not is_stream, reason == "length")
+
+
+def _text(content: object) -> str:
+    if not isinstance(content, str):
+        raise TypeError
+    return content
