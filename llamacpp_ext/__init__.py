@@ -3,11 +3,15 @@
 import typing as _typing
 
 from ._choice import choice, dynamic
+from ._compose.combinators import any_of, sequence
+from ._compose.thinking import thinking
+from ._compose.tools import tools
 from ._constraint import Constraint
 from ._engine.matcher import Matcher
 from ._engine.tables import TokenTables
 from ._engine.vocabulary import Vocabulary
 from ._errors import BackendError, BudgetError, ConstraintError, Error, LimitError, ParseError, TokenError
+from ._gbnf import gbnf
 from ._hosts.result import Result
 from ._llama.api import generate, logits_processor, rank, sampler, stream, vocabulary
 from ._regex.fsm import fsm
@@ -29,16 +33,21 @@ __all__ = [
     "TokenError",
     "TokenTables",
     "Vocabulary",
+    "any_of",
     "choice",
     "dynamic",
     "fsm",
+    "gbnf",
     "generate",
     "json_schema",
     "logits_processor",
     "rank",
     "regex",
     "sampler",
+    "sequence",
     "stream",
+    "thinking",
+    "tools",
     "vocabulary",
 ]
 

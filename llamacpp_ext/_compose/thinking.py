@@ -1,0 +1,94 @@
+"""Free thoughts between two tags, then an answer.
+
+The thoughts are the automaton that searches for the end tag, less the state in which it is found. They may stop only
+where the tag that follows would be the first one: with the tag `##`, not after `#`.
+"""
+
+from __future__ import annotations
+
+from typing import Any, TypeVar, overload
+
+from .._automata import complement, determinize
+from .._automata.expression import ANY_CHARACTERS
+from .._constraint import Constraint
+from .._errors import ConstraintError, LimitError
+from .._grammar import nodes
+from .._grammar.automaton import Automaton
+from .._schema import as_constraint
+from .parts import Composition, as_part, checked_text, first_valid
+
+T = TypeVar("T")
+
+_LONGEST_TAG = 200
+_GAP = nodes.Repeat(nodes.CharSet(((0x09, 0x0A), (0x0D, 0x0D), (0x20, 0x20))), 0, 4)
+"""Models leave a blank line after the end tag. An unbounded gap might never end."""
+
+
+@overload
+def thinking(
+    answer: Constraint[T] | type[T], *, start: str | None = ..., end: str = ..., max_tokens: int | None = ...
+) -> Constraint[T]: ...
+@overload
+def thinking(
+    answer: object, *, start: str | None = ..., end: str = ..., max_tokens: int | None = ...
+) -> Constraint[Any]: ...
+def thinking(
+    answer: object, *, start: str | None = "<think>", end: str = "</think>", max_tokens: int | None = None
+) -> Constraint[Any]:
+    """`start`, free text up to the first `end`, and then `answer`, whose value is the value of the whole.
+
+    `answer` is a Constraint, literal text, or a model or schema. Each tag may be a special token or plain text. Pass
+    `start=None` where the chat template has opened the thoughts. `max_tokens` limits the thoughts alone; the budget of
+    the whole output always leaves room for the answer.
+    """
+    if start is not None:
+        _check_tag(start, "start")
+    _check_tag(end, "end")
+    if max_tokens is not None and (type(max_tokens) is not int or max_tokens < 0):
+        raise ConstraintError(f"thinking: max_tokens must be None or a whole number from 0, not {max_tokens!r:.80}.")
+    part = as_part(answer, "thinking: the answer") if isinstance(answer, str) else as_constraint(answer)
+    return _Thinking(part, start, end, max_tokens)
+
+
+def _check_tag(tag: object, name: str) -> None:
+    if not isinstance(tag, str) or not tag:
+        hint = " Pass start=None if the chat template opens the thoughts." if name == "start" else ""
+        raise ConstraintError(f"thinking: {name} must be a tag's text, not {tag!r:.80}.{hint}")
+    if len(checked_text(tag, f"thinking: {name}")) > _LONGEST_TAG:
+        raise LimitError(f"thinking: {name} is longer than {_LONGEST_TAG} characters.")
+
+
+class _Thinking(Composition[Any]):
+    def __init__(self, answer: Constraint[Any], start: str | None, end: str, max_tokens: int | None) -> None:
+        self._arguments = answer, start, end, max_tokens
+        opening = nodes.EMPTY if start is None else nodes.Token(start, or_text=True)
+        thoughts = nodes.Lexeme(_text_before(end), max_tokens=max_tokens, name="thoughts")
+        # A model whose tag is a special token may still spell it out, and must then go on to the answer.
+        closing = nodes.Alternation((nodes.Token(end, or_text=True), nodes.Literal(end)))
+        root = nodes.Sequence((opening, nodes.EMPTY if max_tokens == 0 else thoughts, closing, _GAP, answer._root))
+        super().__init__(root, (Constraint(_GAP), answer))
+
+    def _value(self, text: str) -> Any:
+        divisions = self._divisions(self._after_thoughts(text), finished=True)
+        return first_valid(divisions, lambda pieces: self._parts[1]._value(pieces[1]), text)
+
+    def _partial_value(self, text: str) -> Any:
+        """None until the answer begins."""
+        pieces = next(self._divisions(self._after_thoughts(text), finished=False), [])
+        return self._parts[1]._partial_value(pieces[1]) if pieces[1:] else None
+
+    def _after_thoughts(self, text: str) -> str:
+        _, start, end, _ = self._arguments
+        return text[len(start or "") :].partition(end)[2]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _Thinking, self._arguments
+
+
+def _text_before(tag: str) -> Automaton:
+    """The texts after which `tag` comes for the first time."""
+    # A text that ends with the beginning of the tag is out too, if the tag that follows would complete it.
+    overlaps = tuple(tag[:size] for size in range(1, len(tag)) if tag.startswith(tag[size:]))
+    holds_tag = nodes.Sequence((nodes.Literal(tag), ANY_CHARACTERS))
+    too_early = nodes.Alternation((holds_tag, *map(nodes.Literal, overlaps)))
+    return complement(determinize(nodes.Sequence((ANY_CHARACTERS, too_early))))

@@ -1,0 +1,132 @@
+"""A call of one of several tools.
+
+Each tool's arguments are a JSON constraint of their own, so that its `$defs` and its errors stay apart from those of
+the others. The object around them is written directly, and its start is shared until the names differ.
+"""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Callable, Iterable, Mapping
+from functools import partial
+from typing import Any
+
+from .._constraint import Constraint
+from .._errors import ConstraintError, LimitError
+from .._grammar import nodes
+from .._partial_json import partial_value
+from .._schema import json_schema
+from .._schema.syntax import WHITESPACE
+from .parts import checked_text, first_valid
+
+Tool = Callable[..., Any] | Mapping[str, Any]
+
+_NO_ARGUMENTS = {"type": "object", "additionalProperties": False}
+_SCHEMA_KEYS = ("parameters", "input_schema", "inputSchema")
+_CALL = re.compile(r'\s*\{\s*"name"\s*:\s*("(?:[^"\\]|\\.)*")\s*,\s*"arguments"\s*:')
+
+
+def tools(functions: Iterable[Tool]) -> Constraint[dict[str, Any]]:
+    """A call of one of `functions`, written as {"name": ..., "arguments": {...}}. That dict is also the value.
+
+    Each is a Python function or an OpenAI tool definition. A function's arguments are converted to their annotated
+    types, and those that the model leaves out stay out, so the call is `function(**value["arguments"])`.
+    """
+    if isinstance(functions, str | bytes | Mapping) or not isinstance(functions, Iterable):
+        raise ConstraintError(f"tools: expected a list of tools, got {functions!r:.80}. Write one tool as [tool].")
+    named: dict[str, Callable[..., Any] | Constraint[Any]] = {}
+    for index, tool in enumerate(functions):
+        place = f"tools: tool {index}"
+        name, source = _read_definition(tool, place) if isinstance(tool, Mapping) else _read_function(tool, place)
+        if checked_text(name, place) in named:
+            raise ConstraintError(f"{place}: two tools are named {name!r}.")
+        named[name] = source
+    if not named:
+        raise ConstraintError("tools: there are no tools, so nothing could be called.")
+    return _Tools(named)
+
+
+def _read_function(function: object, place: str) -> tuple[str, Callable[..., Any]]:
+    if not callable(function):
+        raise ConstraintError(f"{place} is {function!r:.80}, not a function or a tool definition.")
+    original = getattr(function, "func", function)  # A partial has no name of its own.
+    name = getattr(function, "__name__", None) or getattr(original, "__name__", type(original).__name__)
+    if name == "<lambda>":
+        raise ConstraintError(f"{place} is a lambda, which has no name to be called by. Define it with def.")
+    return name, function
+
+
+def _read_definition(tool: Mapping[str, Any], place: str) -> tuple[str, Constraint[Any]]:
+    """Takes the nested form of Chat Completions and the flat one of Responses, with any usual key for the schema."""
+    if tool.get("type", "function") != "function":
+        raise ConstraintError(
+            f"{place} has the type {tool['type']!r:.80}. Only tools of type 'function' can be called."
+        )
+    function = tool.get("function", tool)
+    name = function.get("name") if isinstance(function, Mapping) else None
+    if not isinstance(name, str) or not name:
+        raise ConstraintError(f'{place} has no name. Write {{"name": ..., "parameters": {{...}}}}.')
+    schemas = [function[key] for key in _SCHEMA_KEYS if function.get(key) is not None]
+    if not schemas:
+        for key, value in function.items():
+            if isinstance(value, Mapping) and (key == "properties" or "properties" in value) and "utput" not in key:
+                raise ConstraintError(
+                    f"tools: {name}: the schema of the arguments belongs under 'parameters', not {key!r}."
+                )
+    schema = schemas[0] if schemas else {}
+    if not isinstance(schema, Mapping) or "object" not in _types_of(schema):
+        raise ConstraintError(f"tools: {name}: the parameters must be the schema of an object, not {schema!r:.80}.")
+    return name, _arguments(name, lambda: {**schema, "type": "object"} if schema else _NO_ARGUMENTS)
+
+
+def _types_of(schema: Mapping[str, Any]) -> list[Any]:
+    types = schema.get("type", "object")
+    return types if isinstance(types, list) else [types]
+
+
+def _arguments(name: str, describe: Callable[[], Any]) -> Constraint[Any]:
+    try:
+        return json_schema(describe())
+    except (ConstraintError, LimitError) as error:
+        raise type(error)(f"tools: {name}: {error}") from None
+
+
+class _Tools(Constraint[dict[str, Any]]):
+    def __init__(self, named: dict[str, Callable[..., Any] | Constraint[Any]]) -> None:
+        from .signatures import arguments_type  # It imports Pydantic, which is slow to load.
+
+        self._named = named
+        self._arguments = {
+            name: source if isinstance(source, Constraint) else _arguments(name, partial(arguments_type, source))
+            for name, source in named.items()
+        }
+        # The whitespace before the arguments is their own.
+        key = _spaced(",", '"arguments"', ":")
+        calls = (
+            nodes.Rule(f"call-{name}", nodes.Sequence((nodes.Literal(_quoted(name)), key, arguments._root)))
+            for name, arguments in self._arguments.items()
+        )
+        start = _spaced("{", '"name"', ":")
+        super().__init__(nodes.Sequence((start, WHITESPACE, nodes.Alternation(tuple(calls)), _spaced("}"))))
+
+    def _value(self, text: str) -> dict[str, Any]:
+        def read(call: re.Match[str]) -> dict[str, Any]:
+            name = json.loads(call[1])
+            return {"name": name, "arguments": self._arguments[name]._value(text[call.end() : -1].rstrip())}
+
+        return first_valid(filter(None, [_CALL.match(text)]), read, text)
+
+    def _partial_value(self, text: str) -> Any:
+        return partial_value(text)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _Tools, (self._named,)
+
+
+def _quoted(name: str) -> str:
+    return json.dumps(name, ensure_ascii=False)
+
+
+def _spaced(*tokens: str) -> nodes.Node:
+    return nodes.Sequence(tuple(part for token in tokens for part in (WHITESPACE, nodes.Literal(token))))

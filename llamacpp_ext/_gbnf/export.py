@@ -1,0 +1,48 @@
+"""Exports a grammar as GBNF with the same language. The passes are listed here, in order."""
+
+from __future__ import annotations
+
+from functools import partial
+
+from .._errors import ConstraintError
+from .._grammar.builder import Builder, rewrite
+from .._grammar.emptiness import Emptiness, prune
+from .._grammar.left_corners import flatten_left_corners, remove_left_recursion
+from .._grammar.nodes import IMPOSSIBLE, Literals, Node, Repeat
+from .counts import factor, is_large
+from .expand import Expander
+from .printer import print_grammar
+from .trie import trie
+
+# llama.cpp refuses more than 256 rules that each begin with the next. The margin is for what follows flattening.
+_DEEPEST_CHAIN = 160
+
+
+def export(root: Node, *, approximate: bool = False) -> str:
+    builder = Builder()
+    expander = Expander(root, builder, approximate=approximate)
+    plain = prune(expander.run(), builder)
+    if plain is IMPOSSIBLE:
+        raise ConstraintError("No text matches this constraint, so it has no grammar.")
+    emptiness = Emptiness(builder)
+    remove_left_recursion(plain, emptiness)
+    emptiness.tighten_loops(plain)
+    flatten_left_corners(plain, emptiness, _DEEPEST_CHAIN, _chain_links)
+    factored = rewrite(plain, partial(_factor, Builder()))
+    header = ["Approximate: this grammar accepts more than the constraint does."] if expander.loosened else []
+    return print_grammar(factored, header + list(dict.fromkeys(expander.loosened)))
+
+
+def _chain_links(node: Node) -> int:
+    """At most how many of llama.cpp's rules lie between `node` and its children."""
+    return 12 if type(node) is Repeat and is_large(node) else 1
+
+
+def _factor(builder: Builder, node: Node, parts: list[Node]) -> Node:
+    """Tries come last, so that a million options are one leaf to every other pass."""
+    if type(node) is Literals:
+        if all(len(option) > 1 and option[0] == option[-1] == '"' for option in node.options):
+            quote = builder.literal('"')
+            return builder.sequence(quote, trie(builder, (text[1:-1] for text in node.options), builder.literal), quote)
+        return trie(builder, node.options, builder.literal)
+    return factor(builder, parts[0], node.min, node.max) if type(node) is Repeat else builder.rebuild(node, parts)

@@ -1,0 +1,50 @@
+"""Turns rules that call each other last into loops.
+
+`list ::= item ("," list)?` needs no stack, and neither does an automaton written as rules. As loops, they keep the core
+in a few states that it has seen before, and those that are regular can be fused into lexemes.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from .builder import Builder
+from .elimination import END, START, Edge, as_graph
+from .nodes import EMPTY, Alternation, Node, Repeat, Rule, Sequence, children
+from .walk import components, reachable
+
+_MOST_COPIED = 300_000
+
+
+def loop_tail_calls(root: Node, builder: Builder) -> None:
+    """Changes the rules of a plain grammar in place. Each gets its own copy of its group, while the copies are few."""
+    groups: dict[Node, list[Edge]] = {}
+    for members, cyclic in components(reachable((root,), children), tail_corners):
+        if cyclic:
+            edges = list(_edges(members, builder))
+            groups.update((rule, edges) for rule in members if type(rule) is Rule)
+    copied = 0
+    for node in reachable((root,), children) if groups else ():
+        if type(node) is Rule and node in groups and copied + len(groups[node]) <= _MOST_COPIED:
+            copied += len(groups[node])
+            node.body = as_graph(builder, [(START, EMPTY, node), *groups[node]])
+
+
+def tail_corners(node: Node) -> tuple[Node, ...]:
+    """The children after which nothing of `node` is left."""
+    if type(node) is Sequence:
+        return node.parts[-1:]
+    if type(node) is Rule or type(node) is Alternation or (type(node) is Repeat and node.max == 1):
+        return children(node)
+    return ()
+
+
+def _edges(members: list[Node], builder: Builder) -> Iterator[Edge]:
+    """An automaton in which the state of a member means that a text of that member is left to read."""
+    group = set(members)
+    for node in members:
+        before = builder.sequence(*node.parts[:-1]) if type(node) is Sequence else EMPTY
+        for corner in tail_corners(node):
+            yield (node, before, corner) if corner in group else (node, corner, END)
+        if type(node) is Repeat and node.min == 0:
+            yield node, EMPTY, END
