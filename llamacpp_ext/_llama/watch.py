@@ -101,7 +101,7 @@ class Watch:
                         _advance(matcher, token)
                     else:
                         matcher._raise_sampler_failure()
-            except Exception as error:
+            except BaseException as error:  # Advancing may call a dynamic part, whose failures all go one way.
                 self._fail(error)
             if self._error is None and not (self.output and self.output.look_for_stop()):
                 return token
