@@ -8,11 +8,11 @@ kept whole as a clause, and lowering walks it key by key.
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
-from dataclasses import replace
 from typing import TypeVar
 
 from .faults import MAX_CASES, Effort, too_complex
 from .forms import ANY, ANY_ARRAY, ANY_OBJECT, EVERYTHING, NOTHING, ArrayCase, Form, ObjectCase, Term, Witness
+from .key_order import merged_order
 from .key_rules import value_terms
 from .numbers import NumberSet
 from .sets import Scalars, intersect_unions
@@ -21,6 +21,7 @@ from .terms import Terms
 
 _T = TypeVar("_T")
 _MAX_MULTIPLIED = 16
+_MAX_ADDED = 3
 _STEPS_PER_SET = 8
 
 
@@ -46,17 +47,6 @@ def unite(forms: Iterable[Form]) -> Form:
 
 def _distinct(groups: Iterable[tuple[_T, ...]]) -> tuple[_T, ...]:
     return tuple({member: None for group in groups for member in group})
-
-
-def without_declarations(form: Form) -> Form:
-    """The same set, with no say in the order of keys or in which are allowed by default."""
-    objects = tuple(
-        replace(case, declared=(), listed=(), tested=frozenset(), has_properties=False, has_additional=False)
-        if case.declared or case.listed or case.has_properties or case.has_additional
-        else case
-        for case in form.objects
-    )
-    return replace(form, objects=objects)
 
 
 class Algebra:
@@ -158,7 +148,10 @@ class Algebra:
             return self.merge_objects(other, one) if right_first else self.merge_objects(one, other)
 
         rows = [{other: case for other in right if (case := merge(one, other))} for one in left]
-        if sum(map(len, rows)) <= max(_MAX_MULTIPLIED, len(left) + len(right)):
+        # A clause gives all its options one order of keys, so options that declare keys stay apart for longer.
+        declares = any(other.declared or other.listed for other in right)
+        most = max(_MAX_MULTIPLIED, len(left) + len(right)) if declares else len(left) + _MAX_ADDED
+        if sum(map(len, rows)) <= most:
             return _bounded(case for row in rows for case in row.values())
         cases: list[ObjectCase | None] = []
         for one, row in zip(left, rows, strict=True):
@@ -194,7 +187,7 @@ class Algebra:
                     values[key] = self._terms.both(value, self.unnamed_value(right, key))
                     if key in required and values[key] is NOTHING:
                         return None
-        declared, tested = _merged_order(left, right)
+        declared, tested = merged_order(left, right)
         case = ObjectCase(
             values,
             required,
@@ -235,16 +228,6 @@ class Algebra:
             keys.has_text(key) and self.common(value, witness.value) is not NOTHING
             for key, value in case.values.items()
         )
-
-
-def _merged_order(left: ObjectCase, right: ObjectCase) -> tuple[tuple[str, ...], frozenset[str]]:
-    if not right.declared:
-        return left.declared, left.tested
-    if not (left.tested or right.tested):
-        return tuple(dict.fromkeys(left.declared + right.declared)), left.tested
-    settled = left.tested.intersection(right.declared) - right.tested
-    kept = tuple(key for key in left.declared if key not in settled)
-    return tuple(dict.fromkeys(kept + right.declared)), (left.tested - settled) | right.tested.difference(left.declared)
 
 
 def _as_clause(options: tuple[ObjectCase, ...]) -> ObjectCase:

@@ -58,3 +58,11 @@ def _exactly(value: dict[str, Any] | Sequence[Any], owner: Source) -> Term:
             raw = {"type": "array", "items": items, "minItems": len(items), "maxItems": len(items)}
         terms[id(value)] = Source(raw, frozenset(raw), reader.value_scope, owner.name, owner.path)
     return terms[id(value)]
+
+
+def adds_null(source: Source) -> bool:
+    """OpenAPI's `nullable` adds null to a schema, but not to a list of values."""
+    keywords = source.keywords
+    if "nullable" not in keywords or source.raw["nullable"] is not True:
+        return False
+    return all(listed_values(source, keyword).constants & NULL for keyword in keywords & {"enum", "const"})

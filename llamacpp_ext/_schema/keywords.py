@@ -37,6 +37,7 @@ DEPENDENCIES = _words("dependencies dependentRequired dependentSchemas")
 UNEVALUATED = _words("unevaluatedItems unevaluatedProperties")
 COMBINING = REFERENCES | DEPENDENCIES | UNEVALUATED | _words("allOf anyOf oneOf not if then else enum const nullable")
 """The keywords whose sets are intersected with, or added to, what the typed keywords beside them allow."""
+APPLIED_IN_PLACE = COMBINING - UNEVALUATED - _words("then else nullable")
 
 ENFORCED = NUMBER_KEYWORDS | STRING_KEYWORDS | ARRAY_KEYWORDS | OBJECT_KEYWORDS | COMBINING | {"type"}
 STRUCTURAL = _words("$schema $id id $anchor $dynamicAnchor $recursiveAnchor $defs definitions")
