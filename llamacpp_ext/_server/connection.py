@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ipaddress
 import json
+import ssl
 import time
 import weakref
 from collections.abc import Generator, Iterator
@@ -43,6 +44,8 @@ class Connection:
             headers={"Authorization": f"Bearer {api_key}"} if api_key else None,
             timeout=httpx.Timeout(timeout, connect=min(timeout or _CONNECT_TIMEOUT, _CONNECT_TIMEOUT)),
             limits=httpx.Limits(max_connections=None),
+            # Loading the certificates is slow, and plain HTTP never uses them. An empty context trusts nobody.
+            verify=base.scheme == "https" or ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT),
             trust_env=not _is_loopback(base.host),  # A proxy from the environment cannot reach this machine's ports.
         )
         self.close = weakref.finalize(self, self._client.close)

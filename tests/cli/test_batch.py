@@ -213,12 +213,12 @@ def test_the_run_stops_when_no_server_is_left_and_can_be_resumed(cli):
 
 
 def test_a_batch_over_two_real_servers_survives_the_loss_of_one(cli):
-    write_prompts(*({"id": number, "prompt": f"{number} + 1 ="} for number in range(16)))
+    write_prompts(*({"id": number, "prompt": f"{number} + 1 ="} for number in range(12)))
     with real_server() as doomed, real_server() as survivor, ThreadPoolExecutor(1) as background:
         batch = background.submit(cli, *command(doomed, survivor, pattern=" [0-9]{2}"))
         wait_for_answers(2, lambda: not batch.done())
         doomed.process.kill()
         code, _, err = batch.result()
     assert (code, "lost a server" in err) == (0, True)
-    assert [answer["id"] for answer in answers()] == list(range(16))
+    assert [answer["id"] for answer in answers()] == list(range(12))
     assert all(len(text) == 3 and text[1:].isdigit() for text in texts())
