@@ -15,7 +15,7 @@ MAX_STATES = 100_000
 """The most states of one automaton, counted before it is minimised."""
 
 _WORK_PER_STATE = 1_000
-_LEAST_WORK = 2_000_000
+_LEAST_WORK = 300_000
 _UTF_32 = f"utf-32-{sys.byteorder[0]}e"
 
 ANY_TEXT = Automaton.from_states([(True, [(0, MAX_CODE_POINT, 0)])])

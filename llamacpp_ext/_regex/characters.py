@@ -26,9 +26,9 @@ _ESCAPE = re.compile(
     )""",
     re.VERBOSE | re.DOTALL,
 )
-_CLASS_TOKEN = re.compile(r"\\.|\[\^?\]?|\]", re.DOTALL)
+_CLASS_TOKEN = re.compile(r"\\.|\[\^?\]?|\]|&&|--|~~", re.DOTALL)
 _POSIX = re.compile(rf"\[:(\^?)({'|'.join(unicode.POSIX_CLASSES)}):\]")
-_MAX_CLASS_NESTING = 16
+_MAX_INNER_CLASSES = 32
 _LONGEST_CACHED = 1_000
 
 
@@ -102,13 +102,14 @@ def character_node(code: int, mode: Mode) -> Node:
 
 def class_end(pattern: str, at: int, dialect: Dialect) -> int:
     """The offset after the bracket that closes the class at `at`."""
-    depth = 0
+    depth = inner_classes = 0
     for token in _CLASS_TOKEN.finditer(pattern, at):
         text = token[0]
         opens = text[0] == "[" and (depth == 0 or dialect is Dialect.RUST)
         depth += opens
-        if depth > _MAX_CLASS_NESTING:
-            raise Fault("classes are nested too deeply", token.start())
+        inner_classes += opens or (dialect is Dialect.RUST and text[0] in "&-~")
+        if inner_classes > _MAX_INNER_CLASSES:
+            raise Fault(f"this class combines more than {_MAX_INNER_CLASSES} others", at)
         # A bracket that comes first in a class is a member, except in ECMAScript.
         if text[0] != "\\" and text[-1] == "]" and (not opens or dialect is Dialect.ECMASCRIPT):
             depth -= 1

@@ -18,11 +18,12 @@ from .characters import atom_node, character_node, class_end, read_escape
 from .dialects import ASCII, DOT_ALL, IGNORE_CASE, MULTILINE, UNICODE, VERBOSE, Bound, Dialect, Fault, Mode
 
 MAX_NESTING = 500
-MAX_TOKENS = 1_000_000
+MAX_TOKENS = 500_000
 MAX_LENGTH = 2_000_000
 """In characters. A plain alternation of literals is not parsed, and has no such limit."""
 
-_MAX_CLASS_RANGES = 2_000_000
+_MAX_PROPERTIES = 100
+_MAX_CLASSES = 2_000
 _MAX_SPLICED_PARTS = 64
 
 _TOKENS = r"""
@@ -45,6 +46,7 @@ _TOKEN = re.compile(_TOKENS.format(also_special="", also_skipped=""), re.VERBOSE
 _VERBOSE_TOKEN = re.compile(
     _TOKENS.format(also_special=r"\t-\r\ \#", also_skipped=r"|[\t-\r\ ]+|\#(?:[^\\\n]|\\.)*"), re.VERBOSE | re.DOTALL
 )
+_PROPERTY = re.compile(r"\\[pP](\{[^}]{0,100}\}|[A-Za-z])")
 _FLAGS = {"a": ASCII, "i": IGNORE_CASE, "m": MULTILINE, "s": DOT_ALL, "u": UNICODE, "x": VERBOSE}
 _COUNTS = {"?": (0, 1), "*": (0, None), "+": (1, None)}
 _LOOKAROUNDS = ("(?=", "(?!", "(?<=", "(?<!")
@@ -62,6 +64,12 @@ def parse(pattern: str, mode: Mode) -> Parsed:
     """Raises Fault or LimitError."""
     if len(pattern) > MAX_LENGTH:
         raise LimitError(f"It is longer than {MAX_LENGTH:,} characters.")
+    if len(pattern) > _MAX_PROPERTIES:
+        properties = _PROPERTY.findall(pattern)
+        if len(set(properties)) > _MAX_PROPERTIES or len(properties) > _MAX_CLASSES:
+            raise LimitError(
+                f"It names Unicode properties over {_MAX_CLASSES:,} times, or over {_MAX_PROPERTIES} kinds."
+            )
     return _Parser(pattern, mode).parse()
 
 
@@ -114,8 +122,7 @@ class _Parser:
         self.previous: str | None = None
         self.assertions = 0
         self.has_empty_class = False
-        self.classes: set[Node] = set()
-        self.class_ranges = 0
+        self.classes: dict[tuple[str, Mode], Node] = {}
 
     def parse(self) -> Parsed:
         pattern = self.pattern
@@ -136,12 +143,15 @@ class _Parser:
 
     def add_atom(self, node: Node) -> None:
         self.has_empty_class |= node is IMPOSSIBLE
-        if type(node) is CharSet and node not in self.classes:
-            self.classes.add(node)
-            self.class_ranges += len(node.ranges)
-            if self.class_ranges > _MAX_CLASS_RANGES:
-                raise LimitError(f"Its classes hold more than {_MAX_CLASS_RANGES:,} ranges of characters.")
         self.group.parts.append(node)
+
+    def add_class(self, source: str) -> None:
+        node = self.classes.get((source, self.mode))
+        if node is None:
+            node = self.classes[source, self.mode] = atom_node(source, self.mode)
+            if len(self.classes) > _MAX_CLASSES:
+                raise LimitError(f"It has more than {_MAX_CLASSES:,} different classes of characters.")
+        self.add_atom(node)
 
     def read_text(self, text: str, start: int) -> None:
         if self.mode.flags & IGNORE_CASE:
@@ -153,17 +163,19 @@ class _Parser:
         self.add_atom(character_node(ord(text), self.mode))
 
     def read_dot(self, text: str, start: int) -> None:
-        self.add_atom(atom_node(text, self.mode))
+        self.add_class(text)
 
     def read_escape(self, text: str, start: int) -> None:
         self.at, code, _ = read_escape(self.pattern, start, self.mode)
-        source = self.pattern[start : self.at]
-        self.add_atom(atom_node(source, self.mode) if code is None else character_node(code, self.mode))
+        if code is None:
+            self.add_class(self.pattern[start : self.at])
+        else:
+            self.add_atom(character_node(code, self.mode))
 
     def read_bracket(self, text: str, start: int) -> None:
         self.at = class_end(self.pattern, start, self.mode.dialect)
         try:
-            self.add_atom(atom_node(self.pattern[start : self.at], self.mode))
+            self.add_class(self.pattern[start : self.at])
         except Fault as fault:
             raise Fault(fault.reason, start + fault.offset) from None
 

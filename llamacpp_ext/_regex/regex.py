@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 
@@ -10,12 +11,24 @@ from .._constraint import Constraint
 from .._errors import ConstraintError, LimitError
 from .._grammar.builder import Builder
 from .._grammar.emptiness import prune
-from .._grammar.nodes import IMPOSSIBLE, Literal, Literals, Node, Spelling
+from .._grammar.nodes import (
+    IMPOSSIBLE,
+    Alternation,
+    CharSet,
+    Literal,
+    Literals,
+    Node,
+    Repeat,
+    Sequence,
+    Spelling,
+    children,
+)
 from .dialects import Bound, Dialect, Mode
 from .language import Language, blaming, described, language_of
 
-_MAX_PLAIN_STATES = 2_000
-"""Past this a plain pattern is better left to the core, which determinises only what the text reaches."""
+_SMALL_STATES = 100
+_SMALL_BYTES = 12_000
+_MAX_SPLITS = 3
 _LONGEST_DETERMINISED = 10_000
 
 
@@ -58,9 +71,27 @@ _cached_root = lru_cache(maxsize=256)(_root)
 
 def _plain_root(language: Language, size: int) -> Node | None:
     tree = language.tree
-    if not isinstance(tree, Literal | Literals) and size <= _LONGEST_DETERMINISED:
-        try:
-            return language.counted(_MAX_PLAIN_STATES).lexeme(Spelling.TEXT, tree, _MAX_PLAIN_STATES)
-        except LimitError:
-            pass
-    return None if language.has_empty_class and prune(tree, Builder()) is IMPOSSIBLE else tree
+    if language.has_empty_class and prune(tree, Builder()) is IMPOSSIBLE:
+        return None
+    return _in_lexemes(tree, _MAX_SPLITS) if size <= _LONGEST_DETERMINISED else tree
+
+
+def _in_lexemes(node: Node, splits: int) -> Node:
+    """One lexeme if its automaton is small, and otherwise the same done to each part.
+
+    The core pays for every state and edge of a lexeme. Outside lexemes it counts repeats, and determinises only what
+    the text reaches, so no pattern is too large for it.
+    """
+    if isinstance(node, Literal | Literals | CharSet):
+        return node
+    is_run = type(node) is Repeat and type(node.body) is CharSet
+    with suppress(LimitError):
+        lexeme = Language(node, is_plain=True).counted(_SMALL_STATES).lexeme(Spelling.TEXT, node, _SMALL_STATES)
+        if lexeme is not None and (is_run or len(lexeme.automaton.data) <= _SMALL_BYTES):
+            return lexeme
+    if not splits:
+        return node
+    parts = tuple(_in_lexemes(part, splits - 1) for part in children(node))
+    if type(node) is Repeat:
+        return Repeat(parts[0], node.min, node.max)
+    return Sequence(parts) if type(node) is Sequence else Alternation(parts)

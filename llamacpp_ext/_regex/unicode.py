@@ -11,10 +11,10 @@ from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Callable
 from functools import cache, lru_cache
+from itertools import chain
 
 import numpy as np
 
-from .._grammar.nodes import MAX_CODE_POINT
 from .._grammar.ranges import EVERYTHING, Ranges, inverted, merged, of_characters
 from .dialects import ASCII, DOT_ALL, Bound, Mode
 
@@ -47,8 +47,13 @@ _SPACES = {
     Bound.UPPER: of_characters(_PYTHON_SPACES + "\ufeff"),
 }
 
-_END_OF_LETTERS = 0x40000
-"""No plane from here on holds a letter or a digit."""
+_END_OF_LETTERS = 0x34000
+"""Nothing from here on is a letter or a digit."""
+_VARIED_BLOCKS = ((0, 0xD800), (0xE000, _END_OF_LETTERS), (0xE0000, 0xE1000))
+_UNIFORM_BLOCKS = (
+    *((_END_OF_LETTERS, 0xDFFFF), (0xE1000, 0xEFFFF), (0xFFFFE, 0xFFFFF), (0x10FFFE, 0x10FFFF)),  # Unassigned.
+    *((0xF0000, 0xFFFFD), (0x100000, 0x10FFFD)),  # For private use.
+)
 _END_OF_CASES = 0x20000
 
 
@@ -89,8 +94,9 @@ def unicode_property(name: str) -> Ranges | None:
 
 def with_other_cases(ranges: Ranges, mode: Mode) -> Ranges:
     codes, partners = _case_table(bool(mode.flags & ASCII), mode.bound is Bound.LOWER)
-    cased = (code for low, high in ranges for code in codes[bisect_left(codes, low) : bisect_right(codes, high)])
-    return merged((*ranges, *((other, other) for code in cased for other in partners[code])))
+    cased = set(chain.from_iterable(codes[bisect_left(codes, low) : bisect_right(codes, high)] for low, high in ranges))
+    others = set(chain.from_iterable(map(partners.__getitem__, cased))) - cased
+    return merged((*ranges, *((other, other) for other in others)))
 
 
 def _characters(start: int, end: int) -> str:
@@ -115,13 +121,13 @@ def _rust_set(escape: str) -> Ranges | None:
     except SchemaError:
         return None
     ranges = []
-    for start, end in ((0, 0xD800), (0xE000, MAX_CODE_POINT + 1)):
+    for start, end in _VARIED_BLOCKS:
         text = _characters(start, end)
         high = 0
         while (low := _first(any_inside, text, high)) < len(text):
             high = _first(any_outside, text, low)
             ranges.append((start + low, start + high - 1))
-    return tuple(ranges)
+    return merged((*ranges, *(block for block in _UNIFORM_BLOCKS if any_inside(chr(block[0])))))
 
 
 def _first(has_any: Callable[[str], bool], text: str, start: int) -> int:
