@@ -4,18 +4,16 @@ A schema passes if it compiles within 10 s with extra_keys=True, accepts every v
 one. Instances are written with json.dumps(data, ensure_ascii=False). They are checked with `matches`, or with --replay
 token by token against the masks of the Llama 3 vocabulary.
 
-    python scripts/conformance.py [--set maskbench|suite] [--only TEXT] [--every N] [--replay] [--update-baseline]
+    python -m scripts.conformance [--set maskbench|suite] [--only TEXT] [--every N] [--replay] [--update-baseline]
 """
 
 import argparse
-import gzip
 import json
-import os
 import sys
 import time
 import warnings
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -23,14 +21,12 @@ import numpy as np
 
 import llamacpp_ext as lx
 
-ROOT = Path(__file__).resolve().parents[1]
-DATA = Path(os.environ.get("LLAMACPP_EXT_DATA", ROOT.parent / "shared" / "data"))
+from .datasets import DATA, ROOT, SETS, Row, read_set
+
 BASELINE = ROOT / "tests" / "schema" / "baseline.json"
-SETS = {"maskbench": "maskbench.jsonl.gz", "suite": "json-schema-test-suite.jsonl.gz"}
 FAULTS = ("accepts invalid", "crash", "time-out")
 TIME_LIMIT = 10
 
-Row = dict[str, Any]
 Acceptor = Callable[[lx.Constraint[Any]], Callable[[str], bool]]
 
 
@@ -88,11 +84,6 @@ def check(row: Row, acceptor: Acceptor = by_text) -> Outcome:
     return Outcome("rejects valid" if valid else "accepts invalid", text)
 
 
-def read_set(name: str) -> Iterator[Row]:
-    with gzip.open(DATA / SETS[name], "rt", encoding="utf-8") as lines:
-        yield from map(json.loads, lines)
-
-
 def report(outcomes: dict[str, Outcome]) -> None:
     by_kind = defaultdict(list)
     for name, outcome in outcomes.items():
@@ -127,8 +118,6 @@ def main() -> int:
     parser.add_argument("--replay", action="store_true", help="check token by token; needs llama-cpp-python")
     parser.add_argument("--update-baseline", action="store_true", help="record schemas that now pass")
     arguments = parser.parse_args()
-    if not DATA.is_dir():
-        parser.error(f"{DATA} does not exist; set LLAMACPP_EXT_DATA")
     acceptor = by_tokens(DATA / "vocab" / "llama-bpe.gguf") if arguments.replay else by_text
     outcomes = {
         row["name"]: check(row, acceptor)

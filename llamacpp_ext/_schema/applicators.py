@@ -14,6 +14,7 @@ from .forms import ALL_KINDS, CONTAINERS, EMPTY, EVERYTHING, NULL, OBJECT, STRIN
 from .key_order import as_dependent, declaring_tested_keys, with_own_order, without_declarations
 from .keywords import APPLIED_IN_PLACE, COMBINING, DEPENDENCIES, REFERENCES, UNEVALUATED
 from .negation import subtract
+from .rivals import Rivals
 from .sources import Source
 
 if TYPE_CHECKING:
@@ -133,11 +134,11 @@ class _Application:
         return self._form_of(part)
 
     def _exactly_one(self, branches: list[Term], form: Form) -> Form:
-        rivals = self._normalizer.overlap.rivals(branches)
+        rivals = Rivals(branches, self._normalizer.overlap)
         alone = []
         for index, branch in enumerate(branches):
             own = self._intersect(form, self._form_of(branch))
-            for rival in rivals(own):
+            for rival in rivals.of(own):
                 if rival != index and own:
                     own = subtract(own, branches[rival], self._normalizer)
             alone.append(own)

@@ -15,9 +15,9 @@ from .._constraint import Constraint
 from .._errors import ConstraintError, LimitError, ParseError
 from .._partial_json import partial_value
 from .context import Context
-from .faults import Fault
+from .faults import MAX_BYTES, Fault
 from .forms import Term
-from .impossible import is_plainly_possible, matches_nothing, why_impossible
+from .impossible import matches_nothing, why_impossible
 from .keywords import ANNOTATIONS, ENFORCED, STRUCTURAL
 from .loading import lack_of_keywords, load, located
 from .lowering import lower
@@ -105,17 +105,24 @@ def _checked_keywords(ignore: Iterable[str]) -> frozenset[str]:
 class SchemaConstraint(Constraint[Any]):
     def __init__(self, document: Document, neighbours: dict[str, Document], options: Options) -> None:
         self._snapshot = _Snapshot.of(document)
+        if len(self._snapshot.data) > MAX_BYTES:
+            raise LimitError(f"#: the schema is larger than {MAX_BYTES >> 20} MB. Split it.")
         self._neighbours = neighbours
         self._options = options
         try:
             root, context = self._read(document)
-            super().__init__(context.syntax.document(lower(root, context)))
-            if not is_plainly_possible(root, context) and matches_nothing(self._scanner):
-                raise why_impossible(root, context)
+            value = lower(root, context)
+            while matches_nothing(value):
+                if context.extra_keys or not context.narrowed:
+                    raise why_impossible(root, context)
+                # Each closed object is possible by itself, but they can need one another without end.
+                context = Context(context.normalizer, context.syntax, True)
+                value = lower(root, context)
         except Fault as fault:
             raise located(fault, document, neighbours) from None
         except RecursionError:
             raise LimitError(_TOO_DEEP) from None
+        super().__init__(context.syntax.document(value))
         self._narrowed = context.narrowed
 
     def _read(self, document: Document) -> tuple[Term, Context]:
@@ -179,7 +186,7 @@ def depends_on_clock(constraint: Constraint[Any]) -> bool:
 
 
 class _Snapshot(NamedTuple):
-    """A document as it was when it was compiled. Serialising it takes a twentieth of the time of a deep copy."""
+    """A document as it was when it was compiled. Serialising is far quicker than a deep copy."""
 
     data: bytes
     is_marshalled: bool

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from json.encoder import encode_basestring
 
-from .._errors import Error
+from .._errors import Error, LimitError
 from .._grammar.nodes import IMPOSSIBLE, Node, Rule
 from .._regex.language import is_text
-from .faults import Fault
+from .faults import MAX_TERMS, Fault
 from .forms import CONSTANTS, Form, Term
 from .normalizer import Normalizer
 from .syntax import CONSTANT_TEXTS, Syntax, either, one_of_texts
@@ -28,6 +28,8 @@ class Context:
     def node(self, term: Term) -> Node:
         node = self.nodes.get(term)
         if node is None:
+            if len(self.nodes) > MAX_TERMS:
+                raise Fault("#", f"the schema has more than {MAX_TERMS:,} distinct subschemas. Split it.", LimitError)
             form = self.normalizer.form(term)
             if form.objects or form.arrays:
                 node = Rule(term.name, IMPOSSIBLE, term.path)

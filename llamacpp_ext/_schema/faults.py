@@ -6,6 +6,10 @@ import time
 
 from .._errors import ConstraintError, Error, LimitError
 
+MAX_BYTES = 32 << 20
+"""The size of a schema in memory, which is close to that of its compact JSON."""
+MAX_TERMS = 100_000
+"""Subschemas and their intersections, bare types aside."""
 MAX_NESTING = 100
 """References and combinators, one inside another, that apply to the same value."""
 MAX_CASES = 5_000
@@ -14,7 +18,7 @@ MAX_MINIMUM = 1_000_000
 """The largest minLength, minItems, minContains and minProperties."""
 MAX_STEPS = 1_000_000
 """Steps of work beyond reading the schema once. A step takes a few microseconds."""
-MAX_SECONDS = 8.0
+MAX_SECONDS = 5.0
 """A backstop for those steps, since one that combines automata can take far longer than most."""
 
 

@@ -2,8 +2,23 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+from itertools import compress
+
 from .._engine.scanner import Scanner
-from .._grammar.nodes import IMPOSSIBLE, Node, Rule
+from .._grammar.nodes import (
+    IMPOSSIBLE,
+    Alternation,
+    Distinct,
+    Graph,
+    Lexeme,
+    Literal,
+    Node,
+    Repeat,
+    Rule,
+    Separated,
+    Sequence,
+)
 from .._grammar.program import flatten
 from .context import Context
 from .faults import Fault
@@ -13,26 +28,48 @@ from .lowering import lower
 from .sources import Source
 
 _MAX_LOOKS = 200
+_MAX_DEPTH = 150
 
 
-def is_plainly_possible(term: Term, context: Context, depth: int = 0) -> bool:
-    """A quick look along the required children, which settles most real schemas without the core."""
-    node, form = context.nodes.get(term, IMPOSSIBLE), term.form
-    if form is None or node is IMPOSSIBLE or (type(node) is Rule and node.body is IMPOSSIBLE):
+def matches_nothing(node: Node) -> bool:
+    """A walk along what is required settles most schemas. The core decides the rest, at the cost of a compile."""
+    if _shows_a_text(node, {}, 0):
         return False
-    if form.constants or not (form.objects or form.arrays) or any(not array.min for array in form.arrays):
-        return True
-    if len(form.objects) != 1 or form.arrays or form.texts or form.strings or form.numbers or depth > 2:
-        return False
-    (case,) = form.objects
-    if case.min or case.witnesses or case.clauses or len(case.required) > 32:
-        return False
-    return all(is_plainly_possible(case.values[key], context, depth + 1) for key in case.required)
-
-
-def matches_nothing(scanner: Scanner) -> bool:
-    mismatch = scanner.mismatch("")
+    mismatch = Scanner(flatten(node)).mismatch("")
     return mismatch is not None and not mismatch.expected
+
+
+def _shows_a_text(node: Node, shown: dict[Node, bool], depth: int) -> bool:
+    """False means only that this walk found none."""
+    if type(node) is Literal or type(node) is Lexeme:
+        return True
+    if node in shown or depth > _MAX_DEPTH:
+        return shown.get(node, False)
+    shown[node] = False
+    needed: Iterable[Node] = ()
+    options: Iterable[Node] | None = None
+    if type(node) is Sequence:
+        needed = node.parts
+    elif type(node) is Rule or (type(node) is Repeat and node.min):
+        needed = (node.body,)
+    elif type(node) is Separated:
+        needed = compress(node.members, node.required)
+        options = (*node.members, node.rest or IMPOSSIBLE) if node.nonempty else None
+    elif type(node) is Alternation:
+        options = node.options
+    elif type(node) is Distinct:
+        needed = node.parts[: node.min]
+    elif type(node) is Graph:
+        reached = {0}
+        for source, label, target in node.edges:
+            if source in reached and target not in reached and _shows_a_text(label, shown, depth + 1):
+                reached.add(target)
+        options = () if reached.isdisjoint(node.accepting) else None
+    for part in needed:
+        if not _shows_a_text(part, shown, depth + 1):
+            return False
+    shown[node] = options is None or any(_shows_a_text(option, shown, depth + 1) for option in options)
+    return shown[node]
 
 
 def why_impossible(term: Term, context: Context) -> Fault:
@@ -40,7 +77,7 @@ def why_impossible(term: Term, context: Context) -> Fault:
     path, visited = term.path or "#", {term}
     while len(visited) < _MAX_LOOKS:
         form = context.normalizer.form(term)
-        found = next((child for child in _needed(form, path) if _is_impossible(lower(child[0], context))), None)
+        found = next((child for child in _needed(form, path) if matches_nothing(lower(child[0], context))), None)
         if found is None:
             break
         term, path = found[0], found[0].path or found[1]
@@ -50,10 +87,6 @@ def why_impossible(term: Term, context: Context) -> Fault:
         visited.add(term)
     required = "" if len(visited) == 1 else " but required"
     return Fault(path, f"is impossible{required}: {_reason(term, context)}")
-
-
-def _is_impossible(node: Node) -> bool:
-    return node is IMPOSSIBLE or matches_nothing(Scanner(flatten(node)))
 
 
 def _needed(form: Form, path: str) -> list[tuple[Term, str]]:

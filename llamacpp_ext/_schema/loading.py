@@ -16,6 +16,7 @@ from .faults import Fault
 from .keywords import ANNOTATIONS, ENFORCED, STRUCTURAL
 from .references import Document
 
+_MAX_PATH = 300
 _TEXT = "the schema"
 _FORMAT_TYPES = ("json_schema", "json_object")
 
@@ -79,4 +80,6 @@ def located(fault: Fault, document: Document, neighbours: dict[str, Document]) -
             unquote(step).replace("~1", "/").replace("~0", "~") for step in (document.pointer + pointer).split("/")
         ]
         place = f"{document.file or _TEXT}, line {line_of(document.text, steps[1:])}: "
+    if len(path) > _MAX_PATH:
+        path = f"{path[: _MAX_PATH // 2]}...{path[-_MAX_PATH // 2 :]}"
     return fault.kind(f"{place}{path}: {fault.reason}")

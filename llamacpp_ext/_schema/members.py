@@ -12,13 +12,15 @@ from typing import NamedTuple
 
 from .._regex.language import is_text
 from .context import Context
+from .faults import too_complex
 from .forms import ANY, NOTHING, Form, KeyRules, ObjectCase, Term
 from .sets import outside
 from .strings import StringSet
 
 _MAX_LOOSE_KEYS = 4
 """Keys that may come in any order cost a state for each subset, so more than this many keep one order."""
-_STEPS_PER_REGION = 64
+_MAX_REGIONS = 256
+_STEPS_PER_REGION = 16
 
 
 class Openness(IntEnum):
@@ -100,6 +102,8 @@ def _split(region: Region, rules: KeyRules, context: Context) -> Iterable[tuple[
             if narrower is not NOTHING and not (keys & pattern).is_empty:
                 parts.append((Region(keys & pattern, narrower), True))
             parts += ((Region(keys & others, so_far), matched) for others in pattern.complement())
+        if len(parts) > _MAX_REGIONS:
+            raise too_complex(f"overlapping patterns split the keys into more than {_MAX_REGIONS} kinds")
     for (keys, value), matched in parts:
         if not matched and rules.additional is not None:
             value = context.common(value, rules.additional)

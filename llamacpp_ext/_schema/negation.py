@@ -14,6 +14,7 @@ from .forms import CONSTANTS, CONTAINERS, NULL, Form, Term, of_kinds
 from .key_order import without_declarations
 from .keywords import APPLIED_IN_PLACE, DEPENDENCIES, REFERENCES, UNEVALUATED, kinds_affected
 from .numbers import NumberSet
+from .rivals import Rivals
 from .sources import Source, negate
 from .strings import StringSet
 
@@ -98,10 +99,10 @@ def _failing_all(form: Form, terms: list[Term], normalizer: Normalizer) -> Form:
 
 
 def _at_least_two(branches: list[Term], normalizer: Normalizer) -> Iterator[Form]:
-    rivals = normalizer.overlap.rivals(branches)
+    rivals = Rivals(branches, normalizer.overlap)
     for index, branch in enumerate(branches if len(branches) > 1 else ()):
         own = normalizer.form(branch)
-        for rival in rivals(own):
+        for rival in rivals.of(own):
             if rival > index:
                 normalizer.effort.spend(1)
                 yield normalizer.algebra.intersect(own, normalizer.form(branches[rival]))
