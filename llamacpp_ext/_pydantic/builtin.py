@@ -21,9 +21,9 @@ _PATTERNS: dict[str, Callable[[], str]] = {
     "IPvAnyAddress._validate": lambda: f"{network.IPV4}|{network.IPV6}",
     "IPvAnyInterface._validate": lambda: f"{network.IPV4_INTERFACE}|{network.IPV6_INTERFACE}",
     "IPvAnyNetwork._validate": lambda: f"{network.ipv4_network()}|{network.ipv6_network()}",
-    "NameEmail._validate": lambda: network.NAME_AND_EMAIL,
     "Color._validate": lambda: "#(?:[0-9a-fA-F]{3}){1,2}",
 }
+_SEVERAL_SPELLINGS = ("ip_v4_interface", "ip_v4_network", "ip_v6", "IPvAny", "EmailStr", "Color")
 _UNENFORCEABLE = {
     "PathType.validate_file": "that a file exists",
     "PathType.validate_directory": "that a directory exists",
@@ -51,6 +51,13 @@ def checks_of(function: Any) -> list[Check]:
 
 def convert_builtin(name: str, core: Core, site: Site) -> Schema | None:
     """None for a function that only wraps or converts the value of its inner schema."""
+    if name.startswith(_SEVERAL_SPELLINGS) or name.endswith(".path_validator"):
+        site.refuse_if_distinct("such value")
+    if name == "NameEmail._validate":
+        if site.hashable:
+            raise site.no_json_form("NameEmail is not hashable, so it cannot be a key or in a set.")
+        site.allow_checks()
+        return all_of([strings.string({}, site), text(network.NAME_AND_EMAIL)])
     if name in _PATTERNS:
         site.allow_checks()
         return text(_PATTERNS[name]())
@@ -62,7 +69,7 @@ def convert_builtin(name: str, core: Core, site: Site) -> Schema | None:
     if name.startswith("pattern_") and name.endswith("_validator"):
         site.allow_checks()
         return {"type": "string", "format": "regex"}
-    if name == "validate_str_is_valid_iana_tz":
+    if name.endswith("validate_str_is_valid_iana_tz"):
         site.allow_checks()
         return {"enum": sorted(zoneinfo.available_timezones())}
     if name == "fraction_validator":

@@ -10,7 +10,7 @@ from typing import Any
 
 from pydantic_core import PydanticSerializationError, SchemaValidator, core_schema, to_jsonable_python
 
-from .site import Core, Schema, Site
+from .site import Check, Core, Schema, Site
 
 _TESTS: dict[str, Callable[[Any, Any], Any]] = {
     "ge": operator.ge,
@@ -49,16 +49,25 @@ def _readable(options: list[Any], core: Core, site: Site) -> list[Any]:
             schema = core_schema.chain_schema([schema, core_schema.str_schema(**{check.name: check.value})])
     strict = core_schema.CoreConfig(strict=bool(site.config.get("strict")))
     validator = SchemaValidator(core_schema.dict_schema(schema) if site.is_key else schema, strict)
-    values = []
+    values, seen = [], []
     for option in options:
+        if site.distinct and option in seen:
+            continue
         try:
             value = to_jsonable_python(_value(option))
             if site.is_key and not isinstance(value, str):
                 value = json.dumps(value)
             validator.validate_json(json.dumps({value: 0} if site.is_key else value, allow_nan=False))
-            tests = (check for check in site.checks if check.name in _TESTS and not check.transformed)
-            if all(_TESTS[check.name](option, check.value) for check in tests):
-                values.append(value)
         except (PydanticSerializationError, TypeError, ValueError):
             continue
+        if all(_passes(option, check) for check in site.checks if check.name in _TESTS):
+            values.append(value)
+            seen.append(option)
     return values
+
+
+def _passes(option: Any, check: Check) -> bool:
+    try:
+        return bool(_TESTS[check.name](option, check.value))
+    except TypeError:
+        return check.transformed

@@ -14,8 +14,8 @@ def sequence(core: Core, site: Site, convert: Convert) -> Schema:
         raise site.no_json_form(f"a {core['type']} is not hashable, so it cannot be in a set.")
     distinct = is_set and low > 1 and "uniqueItems" not in site.options.ignore
     items = convert(core.get("items_schema", _ANY), site.child("items", hashable=is_set, distinct=distinct))
-    if is_set and site.distinct:
-        site.refuse("uniqueItems", "sets in another order are equal, so they cannot be counted.", "Use tuples")
+    if is_set:
+        site.refuse_if_distinct("set")
     return {"type": "array", "items": items} | counted("Items", low, high) | ({"uniqueItems": True} if distinct else {})
 
 
@@ -45,7 +45,9 @@ def mapping(core: Core, site: Site, convert: Convert) -> Schema:
     if site.hashable:
         raise site.no_json_form("a dict is not hashable, so it cannot be in a set.")
     low, high = site.lengths(core)
-    keys = convert(core.get("keys_schema", _ANY), site.child("propertyNames", is_key=True, distinct=low > 1))
+    distinct = low > 1 and "minProperties" not in site.options.ignore
+    key_site = site.child("propertyNames", is_key=True, hashable=True, distinct=distinct)
+    keys = convert(core.get("keys_schema", _ANY), key_site)
     values = convert(core.get("values_schema", _ANY), site.child("additionalProperties"))
     schema = {"type": "object", "additionalProperties": values} | counted("Properties", low, high)
     return all_of([schema, {} if keys == {"type": "string"} else {"propertyNames": keys}])

@@ -13,7 +13,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from .._errors import LimitError
+from .._errors import ConstraintError, LimitError
 from . import containers, network, numeric, records, strings, temporal
 from .builtin import checks_of, convert_builtin, own_name
 from .choices import choice
@@ -64,7 +64,10 @@ class Converter:
         self._definitions: dict[str, Schema] = {}
 
     def document(self, core: Core) -> Schema:
-        schema = self.convert(core, Site("#", self._options, {}))
+        try:
+            schema = self.convert(core, Site("#", self._options, {}))
+        except NoJsonForm as error:
+            raise ConstraintError(str(error)) from None
         return schema | {"$defs": self._definitions} if self._definitions else schema
 
     def convert(self, core: Core, site: Site) -> Schema:
@@ -80,8 +83,8 @@ class Converter:
         if kind in _SCALARS:
             convert, enforced = _SCALARS[kind]
             self.depends_on_clock |= "now_op" in core
-            if site.distinct and kind in _SEVERAL_SPELLINGS:
-                site.refuse("minProperties", f"equal values of type {kind} cannot be told apart.", "Drop min_length")
+            if kind in _SEVERAL_SPELLINGS:
+                site.refuse_if_distinct(kind)
             return convert(core, _enforcing(site, enforced))
         if kind in _COMPOUNDS:
             compound, enforced = _COMPOUNDS[kind]
@@ -118,7 +121,7 @@ class Converter:
             case "definition-ref":
                 return self._reference(core["schema_ref"], site)
             case "model" | "dataclass" if site.hashable and core["cls"].__hash__ is None:
-                raise site.no_json_form(f"{core['cls'].__name__} is not frozen, so it cannot be in a set.")
+                raise site.no_json_form(f"{core['cls'].__name__} is not frozen, so it cannot be a key or in a set.")
             case "function-before" | "function-after" | "function-wrap" | "function-plain":
                 return self._function(core, site)
             case "chain":
@@ -157,9 +160,10 @@ class Converter:
         if name is not None and (schema := convert_builtin(name, core, site)) is not None:
             return schema
         if name is None:
-            site = replace(
-                site, checks=tuple(check._replace(transformed=True) for check in site.checks), hashable=False
-            )
+            # The result may be of any type, unless the function is a class, such as Counter.
+            hashable = site.hashable and isinstance(function, type) and function.__hash__ is None
+            checks = tuple(check._replace(transformed=True) for check in site.checks)
+            site = replace(site, checks=checks, hashable=hashable)
         inner = core.get("json_schema_input_schema") or core.get("schema")
         if inner is None:
             advice = "Describe its input with WithJsonSchema"

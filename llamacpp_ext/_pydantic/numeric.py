@@ -10,11 +10,22 @@ import math
 from collections.abc import Iterable
 from decimal import Decimal
 from fractions import Fraction
-from functools import reduce
 from typing import Any
 
+from .._errors import ConstraintError
 from .._schema.numbers.multiples import EXACT_DIGITS
-from .._schema.numbers.values import Exact, Value, exponent_of, places_of, plain_text, power_of_ten, simplest
+from .._schema.numbers.values import (
+    DECIMAL_PRECISION,
+    Exact,
+    Value,
+    exponent_of,
+    is_dyadic,
+    least_common_multiple,
+    places_of,
+    plain_text,
+    power_of_ten,
+    simplest,
+)
 from . import patterns
 from .site import Core, Schema, Site, all_of, any_of, text
 
@@ -23,31 +34,26 @@ Limits = list[tuple[str, Any]]
 KEYWORDS = {"ge": "minimum", "gt": "exclusiveMinimum", "le": "maximum", "lt": "exclusiveMaximum"}
 _TOLERATED = 2**23
 """Pydantic lets a float miss a multiple by 1e-9. Below this, neighbouring doubles are closer than that."""
-_DECIMAL_PRECISION = 28
+_LONGEST_RUN = 100
 _DENOMINATORS = (*range(2, 33), 64, 100)
 
 
 def integer(core: Core, site: Site) -> Schema:
-    limits, step = _finite(site.limits(core)), _common_step([1, *site.values(core, "multiple_of")])
+    limits, step = _limits(core, site), (_step(core, site) or 1).numerator
     if site.is_key:
-        low, high = _closed(limits, 1, site.options.max_digits)
+        low, high = _closed(limits, 1, _cap(site))
         return _key(_numerals(low, high, 0, None if step == 1 else step), low, high, 0, site)
     return all_of([{"type": "integer"}, *_bounds(limits), {} if step == 1 else {"multipleOf": step}])
 
 
 def floating(core: Core, site: Site) -> Schema:
-    limits, steps = _finite(site.limits(core)), site.values(core, "multiple_of")
-    step = _common_step(steps) if steps else None
-    is_exact = step is None or step.denominator.bit_count() == 1
+    limits, step = _limits(core, site), _step(core, site)
+    is_exact = step is None or is_dyadic(step)
     if not is_exact and site.pending("multiple_of"):
-        problem = f"multiple_of={steps[-1]} follows a validator or a union, where Pydantic allows no rounding error."
+        problem = "this multiple_of follows a validator or a union, where Pydantic allows no rounding error."
         site.refuse("multipleOf", problem, "Put the constraint directly on the float")
     if site.is_key:
-        # Few enough digits that a double tells all of these apart.
-        places = 8 if step is None else max(1, places_of(step))
-        low, high = _closed(limits, power_of_ten(-places), min(6, site.options.max_digits))
-        schema = _key(_numerals(low, high, places, step), low, high, places, site)
-        return all_of([schema, text(r"0\.0|-?[1-9][0-9]*\.0|.*\..*[1-9]")]) if site.distinct else schema
+        return _float_key(limits, step, site)
     schema = all_of([{"type": "number"}, *_bounds(limits)])
     if step is None:
         return schema
@@ -62,45 +68,31 @@ def floating(core: Core, site: Site) -> Schema:
 
 
 def decimal(core: Core, site: Site) -> Schema:
-    limits, steps = _finite(site.limits(core)), site.values(core, "multiple_of")
-    step = _common_step(steps) if steps else None
-    digits = min(site.values(core, "max_digits"), default=None)
-    places = min(site.values(core, "decimal_places"), default=None)
-    shapes: list[tuple[int | None, int | None]] = [(None, places)]
-    if digits is not None and places is not None:
-        shapes = [(max(0, digits - places), min(digits, places))]
-    elif digits is not None:
-        shapes = [(whole, digits - whole) for whole in range(digits + 1)]
-    if step is not None:
-        # Pydantic divides by the step in the default context.
-        room = _DECIMAL_PRECISION - 1 - places_of(step)
-        shapes = [(max(0, room if whole is None else min(whole, room)), after) for whole, after in shapes]
-
+    limits, step = _limits(core, site), _step(core, site)
+    shapes = _decimal_shapes(core, step, site)
     strings = [_decimal_strings(limits, step, *shape, site) for shape in shapes]
-    if site.is_key and None in strings:
-        site.refuse("multipleOf", f"multiple_of={steps[0]} cannot be enforced on a key.", "Add close bounds")
-        return {"type": "string"}
-    options = [] if site.is_key else [_decimal_numbers(limits, step, *shape) for shape in shapes]
-    if None not in strings:
-        options.append(text(patterns.one_of(filter(None, strings))))
-    if site.distinct and not site.is_key:
-        return any_of(options[: len(shapes)])
-    if site.distinct:
-        return all_of([options[0], text(r"0|-?[1-9][0-9]*|-?[0-9]+\.[0-9]*[1-9]")])
-    return any_of(options)
+    pattern = None if None in strings else patterns.one_of(filter(None, strings))
+    if site.is_key:
+        if pattern is None:
+            _refuse_step_on_key(site)
+            return {"type": "string"}
+        return text(pattern, r"0|-?[1-9][0-9]*|-?[0-9]+\.[0-9]*[1-9]") if site.distinct else text(pattern)
+    # Each shape of number is an automaton of its own, and a double cannot fill the longer ones.
+    stride = 1 if len(shapes) <= EXACT_DIGITS + 1 else len(shapes) // 4
+    numbers = [_decimal_numbers(limits, step, *shape) for shape in shapes[::-stride]]
+    return any_of(numbers if pattern is None or site.distinct else [*numbers, text(pattern)])
 
 
 def fraction(core: Core, site: Site) -> Schema:
-    limits, steps = _finite(site.limits(core)), site.values(core, "multiple_of")
-    step = _common_step(steps) if steps else None
-    digits = site.options.max_digits
+    limits, step = _limits(core, site), _step(core, site)
+    digits = _cap(site)
     if step is not None and step.numerator > 1:
         return integer(core, site)
     if not limits and step is None and not site.distinct:
         options = [f"-?[0-9]{{1,{digits}}}(?:/[1-9][0-9]{{0,{digits - 1}}})?"]
     else:
         options = [patterns.integers(*map(int, _closed(limits, 1, digits)))]
-        nearest = {exact_value(value).denominator * factor for _, value in limits for factor in (1, 2)}
+        nearest = {_exact(value).denominator * factor for _, value in limits for factor in (1, 2)}
         for denominator in sorted({*_DENOMINATORS, *nearest, 1 if step is None else step.denominator} - {1}):
             low, high = _closed(limits, Fraction(1, denominator), digits)
             if low <= high and not site.distinct and (step is None or step.denominator % denominator == 0):
@@ -112,13 +104,43 @@ def fraction(core: Core, site: Site) -> Schema:
 
 
 def complex_number(core: Core, site: Site) -> Schema:
-    cap = site.options.max_digits
+    cap = _cap(site)
     real = rf"(?:0|[1-9][0-9]{{0,{cap - 1}}})(?:\.[0-9]{{1,{cap}}})?"
     return text(f"-?{real}(?:j|[+-]{real}j)?")
 
 
-def exact_value(number: Any) -> Exact:
+def _exact(number: Any) -> Exact:
     return simplest(number) if isinstance(number, Fraction) else Value.of(number).exact
+
+
+def _float_key(limits: Limits, step: Exact | None, site: Site) -> Schema:
+    toward = {"gt": math.inf, "lt": -math.inf}
+    limits = [(f"{name[0]}e", math.nextafter(end, toward[name]) if name in toward else end) for name, end in limits]
+    cap = _cap(site)
+    places = cap if step is None else max(1, places_of(step))
+    low, high = _closed(limits, power_of_ten(-places), cap)
+    if step is not None:
+        low, high = max(low, 1 - _TOLERATED), min(high, _TOLERATED - 1)
+    schema = _key(_numerals(low, high, places, step), low, high, places, site)
+    # One spelling for each value, and few enough digits that a double tells them all apart.
+    return all_of([schema, text(r"(?!-0\.0$)-?[0-9]{1,7}\.(?:0|[0-9]{0,7}[1-9])")]) if site.distinct else schema
+
+
+def _decimal_shapes(core: Core, step: Exact | None, site: Site) -> list[tuple[int | None, int | None]]:
+    """The most digits before and after the point, for each place where the point may stand. None is no limit."""
+    digits = min(site.values(core, "max_digits"), default=None)
+    places = min(site.values(core, "decimal_places"), default=None)
+    shapes: list[tuple[int | None, int | None]] = [(None, places)]
+    if digits is not None and places is not None:
+        shapes = [(max(0, digits - places), min(digits, places))]
+    elif digits is not None:
+        wholes = range(digits + 1) if digits < min(2 * site.options.max_digits, _LONGEST_RUN) else [digits // 2]
+        shapes = [(whole, digits - whole) for whole in wholes]
+    if step is not None:
+        # Pydantic divides by the step in the default context.
+        room = max(0, DECIMAL_PRECISION - 1 - places_of(step))
+        shapes = [(room if whole is None else min(whole, room), after) for whole, after in shapes]
+    return [(whole and min(whole, _LONGEST_RUN), after and min(after, _LONGEST_RUN)) for whole, after in shapes]
 
 
 def _decimal_numbers(limits: Limits, step: Exact | None, whole: int | None, places: int | None) -> Schema:
@@ -128,7 +150,7 @@ def _decimal_numbers(limits: Limits, step: Exact | None, whole: int | None, plac
     steps = ([] if step is None else [step]) + ([] if places is None else [power_of_ten(-places)])
     parts: list[Schema] = [{"type": "number"}, *_bounds(limits)]
     if steps:
-        parts.append({"multipleOf": _json_number(_common_step(steps))})
+        parts.append({"multipleOf": _json_number(least_common_multiple(steps))})
     if whole is not None:
         parts.append(_smaller_than(10**whole))
     if whole == 0:
@@ -139,8 +161,8 @@ def _decimal_numbers(limits: Limits, step: Exact | None, whole: int | None, plac
 def _decimal_strings(
     limits: Limits, step: Exact | None, whole: int | None, places: int | None, site: Site
 ) -> str | None:
-    cap = site.options.max_digits
-    needed = [places_of(exact_value(value)) + (name in ("gt", "lt")) for name, value in limits]
+    cap = _cap(site)
+    needed = [places_of(_exact(value)) + (name in ("gt", "lt")) for name, value in limits]
     allowed = max([cap, places_of(step or 1), *needed]) if places is None else places
     unit = power_of_ten(-allowed)
     low, high = _closed(limits, unit, cap if whole is None else whole)
@@ -170,16 +192,20 @@ def _numerals(low: Exact, high: Exact, places: int, step: Exact | None) -> str |
 
 def _key(numerals: str | None, low: Exact, high: Exact, places: int, site: Site) -> Schema:
     if numerals is None:
-        advice = f"Add bounds that leave at most {patterns.MAX_LISTED} keys"
-        site.refuse("multipleOf", "this multiple_of cannot be enforced on a key.", advice)
+        _refuse_step_on_key(site)
     return text(numerals or patterns.decimals(low, high, places))
+
+
+def _refuse_step_on_key(site: Site) -> None:
+    advice = f"Add bounds that leave at most {patterns.MAX_LISTED} keys"
+    site.refuse("multipleOf", "this multiple_of cannot be enforced on a key.", advice)
 
 
 def _closed(limits: Limits, unit: Exact, whole_digits: int) -> tuple[Exact, Exact]:
     """The first and last multiples of `unit` within the limits, and within `whole_digits` where there is no limit."""
     lows, highs = [], []
     for name, value in limits:
-        units = Fraction(exact_value(value)) / unit
+        units = Fraction(_exact(value)) / unit
         if name in ("ge", "gt"):
             lows.append((math.ceil(units) if name == "ge" else math.floor(units) + 1) * unit)
         else:
@@ -190,25 +216,36 @@ def _closed(limits: Limits, unit: Exact, whole_digits: int) -> tuple[Exact, Exac
 
 def _bounds(limits: Limits) -> Iterable[Schema]:
     for name, value in limits:
-        exact = exact_value(value)
+        exact = _exact(value)
         number = value if isinstance(value, float) else _json_number(exact)
         # A bound that no double spells is replaced by the nearest one, and that double is left out.
-        yield {KEYWORDS[name if exact_value(number) == exact else f"{name[0]}t"]: number}
+        yield {KEYWORDS[name if _exact(number) == exact else f"{name[0]}t"]: number}
 
 
 def _json_number(value: Exact) -> int | float:
     return value.numerator if value.denominator == 1 else float(value)
 
 
-def _common_step(steps: Iterable[Any]) -> Exact:
-    def least_multiple(first: Exact, second: Exact) -> Exact:
-        return Fraction(math.lcm(first.numerator, second.numerator), math.gcd(first.denominator, second.denominator))
+def _step(core: Core, site: Site) -> Exact | None:
+    steps = site.values(core, "multiple_of")
+    if not all(0 < abs(step) < math.inf for step in steps):
+        raise ConstraintError(f"{site.path}: multiple_of must be finite and not 0.")
+    return least_common_multiple([_exact(abs(step)) for step in steps]) if steps else None
 
-    return simplest(reduce(least_multiple, [exact_value(abs(step)) for step in steps]))
+
+def _limits(core: Core, site: Site) -> Limits:
+    """Without the infinite ones, which hold for every JSON number or for none."""
+    limits = []
+    for name, value in site.limits(core):
+        if not isinstance(value, float | Decimal) or Decimal(value).is_finite():
+            limits.append((name, value))
+        elif value != (math.inf if name in ("le", "lt") else -math.inf):
+            raise site.no_json_form(f"no JSON number satisfies {name}={value}.")
+    return limits
 
 
-def _finite(limits: Limits) -> Limits:
-    return [(name, value) for name, value in limits if not isinstance(value, float | Decimal) or math.isfinite(value)]
+def _cap(site: Site) -> int:
+    return min(site.options.max_digits, _LONGEST_RUN)
 
 
 def _smaller_than(magnitude: int) -> Schema:

@@ -84,6 +84,14 @@ class Site:
                 f'{self.path}: {problem}\n{advice}, or pass ignore={{"{keyword}"}} and let Pydantic check the result.'
             )
 
+    def refuse_if_distinct(self, kind: str) -> None:
+        """For a type whose equal values have several spellings."""
+        if self.distinct:
+            problem = (
+                f"min_length cannot be enforced, since Pydantic drops duplicates and one {kind} has many spellings."
+            )
+            self.refuse("minProperties" if self.is_key else "uniqueItems", problem, "Lower min_length to 1")
+
     def no_json_form(self, problem: str) -> NoJsonForm:
         return NoJsonForm(f"{self.path}: {problem}\nUse a type that JSON can express, or give the field a default.")
 

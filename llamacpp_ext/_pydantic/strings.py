@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import re
+from dataclasses import replace
 from typing import Any
 
 from .patterns import one_of
-from .site import Core, Schema, Site, all_of, counted, text
+from .site import Check, Core, Schema, Site, all_of, counted, text
 
 _SPACE = r"\t-\r \x85\xa0\u1680\u2000-\u200a\u2028\u2029\u202f\u205f\u3000"
 _STRIPPED = rf"(?:[^{_SPACE}](?:[\s\S]*[^{_SPACE}])?)?"
@@ -52,7 +53,9 @@ def encoded(annotation: Any, inner: Core, site: Site) -> Schema | None:
         site.refuse("pattern", "a pattern cannot be enforced on the text inside Base64.", "Use a plain str")
     # Decoded text must be UTF-8, of which ASCII is the part that a short pattern describes.
     pattern = _base64(*site.lengths({}), signs, ascii_only=inner["type"] == "str")
-    return text(pattern) | counted("Length", inner.get("min_length", 0), inner.get("max_length"))
+    if inner["type"] == "str":
+        return string(inner, replace(site, checks=(Check("pattern", f"^{pattern}$"),)))
+    return all_of([byte_string(inner, replace(site, checks=())), text(pattern)])
 
 
 def uuid(core: Core, site: Site) -> Schema:

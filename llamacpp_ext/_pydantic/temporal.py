@@ -26,6 +26,8 @@ _OFFSET = "(?:Z|[+-](?:[01][0-9]|2[0-3]):[0-5][0-9])"
 _CLOCK = "[0-9:.]*"
 
 _MICROSECOND = timedelta(microseconds=1)
+_TIME_TO_GENERATE = timedelta(hours=1)
+"""A future time must still be in the future when the output is validated."""
 _SECOND = 10**6
 _DAY = 86_400 * _SECOND
 _FIELDS = (("Y", 365 * _DAY), ("D", _DAY), ("H", 3_600 * _SECOND), ("M", 60 * _SECOND), ("S", 1))
@@ -39,7 +41,7 @@ _DURATION = (
 def day(core: Core, site: Site) -> Schema:
     limits = _limits(core, site, date)
     if "now_op" in core:
-        limits.append(("lt" if core["now_op"] == "past" else "gt", _now(core).date()))
+        limits.append(_from_now(core))
     conditions = (_condition(name, _date_only(bound), timedelta(days=1), date.isoformat) for name, bound in limits)
     return text("".join(conditions) + _DATE)
 
@@ -47,7 +49,7 @@ def day(core: Core, site: Site) -> Schema:
 def moment(core: Core, site: Site) -> Schema:
     limits = _limits(core, site, datetime)
     if "now_op" in core:
-        limits.append(("lt" if core["now_op"] == "past" else "gt", _now(core)))
+        limits.append(_from_now(core))
     conditions = "".join(_moment_condition(name, bound) for name, bound in limits)
     return text(f"{conditions}{_DATE}T{_time(site)}{_zone(core, site)}")
 
@@ -91,9 +93,11 @@ def _date_only(bound: date) -> date:
     return bound.date() if isinstance(bound, datetime) else bound
 
 
-def _now(core: Core) -> datetime:
+def _from_now(core: Core) -> tuple[str, datetime]:
     seconds = core.get("now_utc_offset")
-    return datetime.now().astimezone(None if seconds is None else timezone(timedelta(seconds=seconds)))
+    now = datetime.now().astimezone(None if seconds is None else timezone(timedelta(seconds=seconds)))
+    now = now.replace(microsecond=0)
+    return ("lt", now) if core["now_op"] == "past" else ("gt", now + _TIME_TO_GENERATE)
 
 
 def _time(site: Site) -> str:

@@ -88,9 +88,19 @@ def test_an_error_names_the_nested_field():
         lx.json_schema(create_model("Outer", inner=(list[holding(p.FilePath)], ...)))
 
 
-def test_contradictory_bounds_are_refused():
+@pytest.mark.parametrize(
+    "annotation",
+    [
+        Annotated[dt.date, Field(gt=dt.date(2024, 1, 1), lt=dt.date(2024, 1, 2))],
+        Annotated[Decimal, Field(ge=100, max_digits=2)],
+        Annotated[float, Field(gt=float("inf"))],
+        Annotated[int | float, Field(multiple_of=0)],
+        Annotated[int | str, Field(max_digits=3)],
+    ],
+)
+def test_senseless_constraints_are_refused(annotation):
     with pytest.raises(lx.ConstraintError, match="part"):
-        lx.json_schema(holding(Annotated[dt.date, Field(gt=dt.date(2024, 1, 1), lt=dt.date(2024, 1, 2))]))
+        lx.json_schema(holding(annotation))
 
 
 def test_what_is_no_type_is_refused():

@@ -181,6 +181,8 @@ TYPES = {
     "money": (where(Decimal, max_digits=5, decimal_places=2), "999.99", 999.99, "-0.50", 0, "0", "12"),
     "decimal digits": (where(Decimal, max_digits=3), "999", "0.123", 12.5, "9.99"),
     "many decimal digits": (where(Decimal, max_digits=30, decimal_places=10), "12345678901234567890.0123456789"),
+    "many loose digits": (where(Decimal, max_digits=38), "1234567890.1234567890123456789012345678", 1234.5678),
+    "endless digits": (where(Decimal, max_digits=10**9, decimal_places=5000), "1.5", 1.5),
     "decimal places": (where(Decimal, decimal_places=1), "123456.7", 0.5),
     "decimal below one": (where(Decimal, max_digits=2, decimal_places=2), "0.25", 0.25, "0.00"),
     "whole decimal": (where(Decimal, max_digits=2, decimal_places=0), "99", -99),
@@ -191,7 +193,7 @@ TYPES = {
     "few decimal sevens": (where(Decimal, multiple_of=Decimal("0.07"), ge=0, le=7), "0.21", "0.70", "7", 0.7),
     "decimal checked later": (checked_later(Decimal, max_digits=4, decimal_places=1, gt=0), "123.4"),
     "fraction": (Fraction, "1/3", "-7", "355/113", 0.5),
-    "bounded fraction": (where(Fraction, gt=Fraction(1, 3), le=1), "1/2", "1", "99/100"),
+    "bounded fraction": (where(Fraction, gt=0.25, le=1), "1/2", "1", "99/100"),
     "complex": (complex, "1+2j", "-1.5j", "3"),
     "str": (str, "", " é\n"),
     "stripped": (p.constr(strip_whitespace=True, min_length=2, max_length=4), "a b", "éé"),
@@ -298,6 +300,8 @@ TYPES = {
     "dict of at least one": (where(dict[str, int], min_length=1, max_length=2), {"a": 1}),
     "dict of at least two": (where(dict[Colour, int], min_length=2), {"red": 1, "blü": 2}),
     "two small int keys": (where(dict[where(int, ge=-1, le=1), int], min_length=2), {"-1": 1, "0": 2}),
+    "two float keys": (where(dict[where(float, ge=0, le=1e-7), int], min_length=2), {"0.0": 1, "0.0000001": 2}),
+    "equal literals": (where(set[Literal[1, True, "a"]], min_length=2), [1, "a"]),
     "set of strings": (set[str], ["a", "a", "b"], []),
     "nonempty set": (where(set[str], min_length=1, max_length=2), ["a"]),
     "set of anything": (set[Any], [1, "a", None]),
@@ -343,6 +347,31 @@ def test_random_outputs_validate(name):
     constraint, adapter, rng = lx.json_schema(annotation, extra_keys=True), p.TypeAdapter(annotation), random.Random(0)
     for spare_tokens in (0, 2, 5, 10, 20, 40, 80) * 3:
         adapter.validate_json(random_text(constraint, VOCABULARY, rng, spare_tokens))
+
+
+SURROUNDINGS = {
+    "strict": lambda inner: configured(inner, strict=True),
+    "cleaned": lambda inner: configured(inner, str_max_length=40, str_strip_whitespace=True, str_to_upper=True),
+    "key": lambda inner: where(dict[inner, Literal[0]], min_length=1),
+    "set": lambda inner: where(set[inner], min_length=1),
+    "set of two": lambda inner: where(set[inner], min_length=2),
+}
+
+
+@pytest.mark.parametrize("surrounding", SURROUNDINGS)
+def test_any_type_in_any_place_is_refused_or_validates(surrounding):
+    rng, enforced = random.Random(1), 0
+    for inner, *_ in TYPES.values():
+        annotation = SURROUNDINGS[surrounding](inner)
+        try:
+            constraint = lx.json_schema(annotation)
+        except lx.ConstraintError:
+            continue
+        enforced += 1
+        adapter = p.TypeAdapter(annotation)
+        for spare_tokens in (0, 3, 10, 40):
+            adapter.validate_json(random_text(constraint, VOCABULARY, rng, spare_tokens))
+    assert enforced > (5 if surrounding == "set of two" else len(TYPES) // 2)
 
 
 @pytest.mark.parametrize("name", TYPES)

@@ -18,7 +18,17 @@ from . import ranges
 from .extent import Caps, Side, caps_of, clipped, side_of
 from .multiples import EXACT_DIGITS, multiples, near_misses, remainders, too_many_remainders
 from .ranges import chain, either, optional
-from .values import LARGEST_DOUBLE, Exact, Value, exponent_of, places_of, plain_text, power_of_ten
+from .values import (
+    DECIMAL_PRECISION,
+    LARGEST_DOUBLE,
+    Exact,
+    Value,
+    exponent_of,
+    is_dyadic,
+    places_of,
+    plain_text,
+    power_of_ten,
+)
 
 if TYPE_CHECKING:
     from .sets import NumberSet
@@ -132,7 +142,7 @@ def _stepped(numbers: NumberSet, positive: Side, negative: Side, caps: Caps) -> 
     step, avoided = numbers.step, numbers.avoided
     digits_before_point = max(positive.whole_digits, negative.whole_digits)
     # Beyond its exact digits a double may be a multiple where the text is none, and the other way round.
-    for exact in avoided if step is None or step.denominator.bit_count() > 1 else [*avoided, step]:
+    for exact in avoided if step is None or not is_dyadic(step) else [*avoided, step]:
         digits_before_point = min(digits_before_point, max(0, EXACT_DIGITS - places_of(exact)))
 
     def signed(unsigned: Callable[[Side], Node]) -> Automaton:
@@ -166,7 +176,9 @@ def _stepped_scientific(side: Side, step: Exact | None, avoided: list[Exact], ca
         return either(within(power_of_ten(-323) * max(1, *avoided), highest, caps.mantissa_places))
     options = []
     if step.numerator == 1:
-        options += within(10**_PLAIN_EXPONENTS.stop, highest, min(caps.mantissa_places, _PLAIN_EXPONENTS.stop))
+        # By a step that no double holds, a huge quotient overflows or exceeds the precision of Decimal.
+        largest = highest if is_dyadic(step) else min(highest, step * 10 ** (DECIMAL_PRECISION - 1))
+        options += within(10**_PLAIN_EXPONENTS.stop, largest, min(caps.mantissa_places, _PLAIN_EXPONENTS.stop))
     for exponent in range(max(exponent_of(step), _STEPPED_SMALL_EXPONENTS.start), _STEPPED_SMALL_EXPONENTS.stop):
         unit = power_of_ten(exponent)
         shape = either(within(unit, min(highest, 10 * unit - step / 10**caps.mantissa_places), caps.mantissa_places))

@@ -137,14 +137,12 @@ def _mantissas(low: Exact, high: Exact, places: int) -> Node:
 
 def _padded(low: int, high: int, most_digits: int) -> Node:
     """Runs of up to `most_digits` digits, with any leading zeros."""
-    full = 0
-    while low == 0 and full < most_digits and 10 ** (full + 1) - 1 <= high:
-        full += 1
-    options = [digits(1, full)] if full else []
-    for length in range(full + 1, most_digits + 1):
-        last = min(high, 10**length - 1)
-        if low <= last:
-            options.append(_runs(f"{low:0{length}}", f"{last:0{length}}"))
+    if low == 0 and high >= 10**most_digits - 1:
+        return digits(1, most_digits)
+    options = []
+    for length in range(1, most_digits + 1):
+        values = integers(max(low, 10 ** (length - 1) if length > 1 else 0), min(high, 10**length - 1))
+        options.append(chain(repeated(_digit("0", "0"), 0, most_digits - length), values))
     return either(options)
 
 

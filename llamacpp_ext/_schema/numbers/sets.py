@@ -10,7 +10,6 @@ import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from decimal import Decimal
-from fractions import Fraction
 from functools import cached_property
 from itertools import count, islice
 from typing import ClassVar
@@ -18,7 +17,7 @@ from typing import ClassVar
 from ..._errors import ConstraintError
 from ..._grammar.nodes import Node
 from .lowering import lower
-from .values import Bound, Exact, Number, Value, simplest
+from .values import Bound, Exact, Number, Value, least_common_multiple
 
 
 @dataclass(frozen=True)
@@ -123,10 +122,7 @@ class NumberSet:
     def step(self) -> Exact | None:
         """The least number of which all members must be multiples."""
         steps = [step.exact for step in self.steps] + [1] * (self.integer is True)
-        if len(steps) < 2:
-            return steps[0] if steps else None
-        numerator = math.lcm(*(step.numerator for step in steps))
-        return simplest(Fraction(numerator, math.gcd(*(step.denominator for step in steps))))
+        return least_common_multiple(steps) if len(steps) > 1 else steps[0] if steps else None
 
     @cached_property
     def avoided(self) -> list[Exact]:

@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import math
 import sys
+from collections.abc import Sequence
 from decimal import Decimal
 from fractions import Fraction
 from typing import NamedTuple
@@ -20,6 +21,8 @@ Exact = int | Fraction
 
 MAX_DIGITS = 4000
 """On either side of the point. `json` and Pydantic refuse integers that are only a little longer."""
+DECIMAL_PRECISION = 28
+"""The digits of Python's default decimal context."""
 LARGEST_DOUBLE = 17976931348623157 * 10**292
 SMALLEST_DOUBLE = Fraction(5, 10**324)
 _TOO_LARGE = 10**MAX_DIGITS
@@ -118,6 +121,16 @@ class Bound(NamedTuple):
 def simplest(value: Exact) -> Exact:
     """Arithmetic on an int is many times quicker than on a Fraction."""
     return value.numerator if value.denominator == 1 else value
+
+
+def is_dyadic(value: Exact) -> bool:
+    """A sum of powers of two, which floating point holds without error."""
+    return value.denominator.bit_count() == 1
+
+
+def least_common_multiple(steps: Sequence[Exact]) -> Exact:
+    numerator = math.lcm(*(step.numerator for step in steps))
+    return simplest(Fraction(numerator, math.gcd(*(step.denominator for step in steps))))
 
 
 def places_of(value: Exact) -> int:
