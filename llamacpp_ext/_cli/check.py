@@ -2,25 +2,24 @@
 
 from __future__ import annotations
 
-import re
 from argparse import ArgumentParser, Namespace
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
 from .._constraint import Constraint
 from .._errors import ConstraintError, LimitError, ParseError
 from .._files import parse_json, unify_line_ends
+from .._schema.constraint import SchemaConstraint
 from . import console, constraints, values
 from .exits import Exit
-
-_LEADING_BLANK_LINES = re.compile(r"(?:[ \t]*\n)*")
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     constraints.add_arguments(parser, files_follow=True)
     parser.add_argument("files", nargs="*", default=[], metavar="FILE", help="texts to check; default: standard input")
     parser.add_argument("--text", type=values.text, help="check this text, exactly as it is given")
-    parser.add_argument("--exact", action="store_true", help="count a file's line ends and outer blank lines")
+    parser.add_argument("--exact", action="store_true", help="count a file's line ends and blank lines")
 
 
 def run(arguments: Namespace) -> Exit:
@@ -47,32 +46,29 @@ def _judge(constraint: Constraint[Any], text: str, place: str, *, exact: bool) -
 
 
 def _fault(constraint: Constraint[Any], text: str, place: str, exact: bool) -> str | None:
-    """Reports the reading that gets furthest, at its place in the whole file."""
+    """Editors add and drop line ends at will, so a file may match in any of several readings."""
     unified = text if exact else unify_line_ends(text)
+    lines = unified.split("\n")
+    kept = range(len(lines)) if exact else _lines_that_count(lines, is_json=isinstance(constraint, SchemaConstraint))
+    bare = "\n".join(lines[number] for number in kept)
+    readings = [text] if exact else [bare, bare + "\n", unified.removesuffix("\n"), unified, text]
     mismatches = []
-    for start, reading in [(0, text)] if exact else _readings(text, unified):
+    for reading in dict.fromkeys(readings):
         mismatch = constraint._scanner.mismatch(reading)
         if mismatch is None:
             return _validator_fault(constraint, reading, place)
-        if start is not None:
-            moved = replace(mismatch, text=unified[:start] + reading, offset=start + mismatch.offset)
-            mismatches.append((moved, reading))
-    furthest, reading = max(mismatches, key=lambda pair: pair[0].offset)
-    return "\n".join(filter(None, [f"{place}, {furthest}", _diagnosis(constraint, reading, unified, place)]))
+        mismatches.append(mismatch)
+    furthest = max(mismatches[:2], key=lambda mismatch: mismatch.offset)
+    line = bare.count("\n", 0, furthest.offset)
+    skipped = kept[line] - line if kept else 0
+    in_file = replace(furthest, text="\n" * skipped + furthest.text, offset=skipped + furthest.offset)
+    return "\n".join(filter(None, [f"{place}, {in_file}", _diagnosis(constraint, bare, unified, place)]))
 
 
-def _readings(text: str, unified: str) -> list[tuple[int | None, str]]:
-    """What the author of a file may have meant, since editors add and drop line ends at will.
-
-    Each has its offset in `unified`, or None if it is not a part of that.
-    """
-    blank = _LEADING_BLANK_LINES.match(unified)
-    start = blank.end() if blank else 0
-    lines = unified[start:].split("\n")
-    while lines and not lines[-1].strip(" \t"):
-        lines.pop()
-    bare = "\n".join(lines)
-    return [(None, text), (start, bare), (0, unified), (None, unified.removesuffix("\n")), (None, bare + "\n")]
+def _lines_that_count(lines: list[str], *, is_json: bool) -> Sequence[int]:
+    """A blank line means nothing in JSON. In other text it may, unless it is at the start or the end."""
+    filled = [number for number, line in enumerate(lines) if line.strip(" \t")]
+    return filled if is_json or not filled else range(filled[0], filled[-1] + 1)
 
 
 def _validator_fault(constraint: Constraint[Any], text: str, place: str) -> str | None:
@@ -85,11 +81,10 @@ def _validator_fault(constraint: Constraint[Any], text: str, place: str) -> str 
 
 def _diagnosis(constraint: Constraint[Any], reading: str, whole: str, place: str) -> str | None:
     """For a JSON constraint: why the text is not JSON at all, or that it fails on its form alone."""
-    if not hasattr(constraint, "_diagnose"):
+    if not isinstance(constraint, SchemaConstraint):
         return None
     try:
         parse_json(whole, place)
     except (ConstraintError, LimitError) as error:
-        return str(error)
-    diagnosis: str | None = constraint._diagnose(reading)
-    return diagnosis
+        return f"It is not JSON: {error}"
+    return constraint._diagnose(reading)

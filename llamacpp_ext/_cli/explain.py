@@ -9,6 +9,7 @@ from typing import Any
 from .._constraint import Constraint
 from .._engine.vocabulary import Vocabulary
 from .._errors import ConstraintError, LimitError
+from .._schema.constraint import SchemaConstraint
 from . import constraints, models
 from .exits import Exit
 
@@ -22,13 +23,15 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> Exit:
     constraint = constraints.load(arguments)
-    sections = [
-        *(constraint._explain() if hasattr(constraint, "_explain") else [("Enforced", [_summary(arguments)])]),
+    sections = (
+        constraint._explain() if isinstance(constraint, SchemaConstraint) else [("Enforced", [_summary(arguments)])]
+    )
+    sections += [
         ("Token budget", [_budget(constraint, arguments)]),
         ("GBNF export", [_export(constraint)]),
         ("Example output (one of the shortest)", [_example(constraint)]),
     ]
-    print("\n\n".join(f"{title}\n{textwrap.indent(chr(10).join(lines), '  ')}" for title, lines in sections if lines))
+    print("\n\n".join(title + "\n" + textwrap.indent("\n".join(lines), "  ") for title, lines in sections if lines))
     return Exit.OK
 
 

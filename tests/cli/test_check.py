@@ -6,7 +6,7 @@ ANSWER = '{\n  "name": "Zoë",\n  "age": 7\n}'
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-32-be"])
-@pytest.mark.parametrize("text", [ANSWER, ANSWER + "\n", f"\n \n\n{ANSWER}\n\n".replace("\n", "\r\n")])
+@pytest.mark.parametrize("text", [ANSWER, ANSWER + "\n", f"\n{ANSWER}\n".replace("\n", "\r\n \r\n")])
 def test_an_answer_matches_however_it_was_saved(cli, text, encoding):
     Path("answer.json").write_bytes(text.encode(encoding))
     assert cli("check", "person.json", "answer.json") == (0, "answer.json: matches\n", "")
@@ -17,7 +17,7 @@ def test_an_answer_matches_however_it_was_saved(cli, text, encoding):
     ("pattern", "content", "code"),
     [("a\n", b"a", 0), ("a\n", b"a\r\n\r\n", 0), ("a\r\nb", b"a\r\nb", 0), ("a\nb", b"a\n\nb", 1), ("a", b"a \n", 1)],
 )
-def test_only_line_ends_and_outer_blank_lines_are_forgiven(cli, pattern, content, code):
+def test_in_plain_text_only_line_ends_and_outer_blank_lines_are_forgiven(cli, pattern, content, code):
     assert cli("check", "--regex", pattern, stdin=content).code == code
 
 
@@ -27,7 +27,7 @@ def test_exact_forgives_nothing(cli):
 
 
 def test_a_failure_has_its_place_in_the_file_and_what_was_expected(cli):
-    Path("answer.json").write_bytes(b'\r\n\r\n\r\n{\r\n  "name": 7,\r\n  "age": 7\r\n}\r\n')
+    Path("answer.json").write_bytes(b'\r\n{\r\n\r\n\r\n  "name": 7,\r\n  "age": 7\r\n}\r\n')
     code, out, err = cli("check", "person.json", "answer.json")
     assert (code, out) == (1, "")
     assert "answer.json, line 5, column 11: expected '\"', found '7" in err
