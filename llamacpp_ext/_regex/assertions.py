@@ -23,6 +23,16 @@ def lookaround(body: Node, *, behind: bool = False, negated: bool = False) -> As
     return Assertion("lookaround", Sequence(parts), behind=behind, negated=negated)
 
 
+def looked_ahead(node: Node) -> tuple[Node, ...]:
+    """The parts inside a positive lookahead. Any other node has none."""
+    if type(node) is not Assertion or node.behind or node.negated or type(node.body) is not Sequence:
+        return ()
+    match node.body.parts:
+        case (Sequence(parts), rest) if rest is ANY_CHARACTERS:
+            return parts
+    return ()
+
+
 @cache
 def anchor(spelling: str, mode: Mode) -> Node:
     if spelling in (r"\b", r"\B"):

@@ -1,8 +1,7 @@
 """From a pattern to its language over whole texts.
 
 Anchors at the ends of a pattern are removed, and a search gets "any text" at each end that has none, so most patterns
-end up plain: free of assertions, and so a grammar as they stand. Then a pattern whose length varies in only one repeat
-hands that repeat's count to the length counter, and what is left is determinised.
+end up plain: free of assertions, and so a grammar as they stand.
 """
 
 from __future__ import annotations
@@ -12,17 +11,18 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
 
-from .._automata import MAX_STATES, determinize
+from .._automata import MAX_STATES
 from .._automata.counted import Counted
 from .._automata.expression import ANY_CHARACTERS
 from .._errors import ConstraintError, LimitError
-from .._grammar.nodes import EMPTY, Alternation, CharSet, Literal, Literals, Node, Repeat, Sequence
-from .assertions import END, END_OF_LAST_LINE, OPTIONAL_NEWLINE, START
+from .._grammar.nodes import EMPTY, Alternation, Literals, Node, Repeat, Sequence
+from .assertions import END, END_OF_LAST_LINE, OPTIONAL_NEWLINE, START, looked_ahead
 from .dialects import IGNORE_CASE, VERBOSE, Fault, Mode
+from .lengths import counted_language
 from .parser import alternation_of, parse, sequence_of
 
 _MAX_ANALYSED_DEPTH = 12
-_MOST_UNROLLED_CHARACTERS = 4
+_MAX_TRIMMED_PARTS = 1_000
 
 _ENCLOSED = re.compile(r"(\^?)\((?:\?:)?(.*)\)(\$?)", re.DOTALL)
 _NOT_LITERAL = re.compile(r"[\^$.?*+()\[{](?<!\\.)")
@@ -35,8 +35,7 @@ class Language(NamedTuple):
     has_empty_class: bool = False
 
     def counted(self, max_states: int = MAX_STATES) -> Counted:
-        tree, low, high = _without_count(self.tree)
-        return Counted(determinize(tree, max_states=max_states), low, high)
+        return counted_language(self.tree, max_states)
 
 
 def language_of(pattern: str, mode: Mode, *, search: bool) -> Language:
@@ -101,7 +100,7 @@ class _Ends:
     def close(self, node: Node, *, at_start: bool, depth: int = 0) -> Node:
         parts = list(node.parts) if type(node) is Sequence else [node]
         end = 0 if at_start else -1
-        while self.search and parts and _is_optional(parts[end]) and len(parts) < 1_000:
+        while self.search and parts and _is_optional(parts[end]) and len(parts) < _MAX_TRIMMED_PARTS:
             del parts[end]
         if parts:
             parts[end] = self._close_part(parts[end], at_start, depth)
@@ -116,7 +115,7 @@ class _Ends:
             options = [self.close(option, at_start=at_start, depth=depth + 1) for option in node.options]
             if self.removed > removed:
                 return alternation_of(options)
-        if not self.search:
+        if not self.search or (at_start and looked_ahead(node)[:1] == (START,)):
             return node
         if type(node) is Repeat:
             # Any further copies are among the text that a search skips.
@@ -126,48 +125,3 @@ class _Ends:
 
 def _is_optional(node: Node) -> bool:
     return type(node) is Repeat and node.min == 0
-
-
-def _without_count(tree: Node) -> tuple[Node, int, int | None]:
-    """A looser tree, and the bounds on length that make it the same language."""
-    if type(tree) is Repeat and type(tree.body) is CharSet:
-        return Repeat(tree.body, 0, None), tree.min, tree.max
-    parts = tree.parts if type(tree) is Sequence else (tree,)
-    fixed, varying = 0, None
-    for index, part in enumerate(parts):
-        if (width := _fixed_width(part)) is not None:
-            fixed += width
-        elif varying is None:
-            varying = index
-        else:
-            return tree, 0, None
-    if varying is None or type(repeat := parts[varying]) is not Repeat or repeat.max is None:
-        return tree, 0, None
-    width = _fixed_width(repeat.body)
-    if width is None or width * (repeat.max - repeat.min) <= _MOST_UNROLLED_CHARACTERS:
-        return tree, 0, None
-    loosened = (*parts[:varying], Repeat(repeat.body, repeat.min, None), *parts[varying + 1 :])
-    return Sequence(loosened), 0, fixed + width * repeat.max
-
-
-def _fixed_width(node: Node, depth: int = 0) -> int | None:
-    """The length of all of a node's texts. None if they differ, or if finding out is not worth it."""
-    if type(node) is CharSet:
-        return 1
-    if type(node) is Literal:
-        return len(node.text)
-    if depth == _MAX_ANALYSED_DEPTH:
-        return None
-    if type(node) is Repeat:
-        width = _fixed_width(node.body, depth + 1) if node.min == node.max else None
-        return None if width is None else width * node.min
-    if type(node) is Sequence:
-        widths = [_fixed_width(part, depth + 1) for part in node.parts]
-        return None if None in widths else sum(filter(None, widths))
-    if type(node) is Alternation:
-        choices = {_fixed_width(option, depth + 1) for option in node.options}
-    elif type(node) is Literals:
-        choices = set(map(len, node.options))
-    else:
-        return 0  # An assertion.
-    return choices.pop() if len(choices) == 1 else None

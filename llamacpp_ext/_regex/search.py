@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from functools import cached_property, lru_cache
 
-from .._automata import ANY_TEXT, NO_TEXT, determinize
+from .._automata import ANY_TEXT, NO_TEXT, complement, determinize
 from .._automata.counted import Counted
 from .._automata.expression import ANY_CHARACTERS, Assertion
 from .._errors import ConstraintError, LimitError
@@ -50,9 +50,15 @@ class Bounded:
             raise LimitError(self._outcome)
         return self._outcome
 
+    @cached_property
+    def outside(self) -> Counted:
+        counted = self.counted
+        with blaming(self.pattern):
+            return Counted(complement(counted.unrolled()))
+
     def accepts(self, text: str) -> bool:
-        if not self.is_too_large:
-            return self.counted.accepts(text)
+        if not isinstance(self._outcome, str):
+            return self._outcome.accepts(text)
         # Along one text there is one state a character.
         along_text = Sequence((Assertion("pattern", self.language.tree), Literal(text)))
         with blaming(self.pattern):

@@ -17,7 +17,7 @@ from functools import lru_cache
 from json.encoder import encode_basestring
 from typing import ClassVar, NamedTuple
 
-from .._automata import ANY_TEXT, complement, determinize, difference
+from .._automata import ANY_TEXT, NO_TEXT, determinize, difference
 from .._automata.algebra import measure
 from .._automata.counted import Counted, is_within, least
 from .._automata.listing import texts_of
@@ -30,6 +30,8 @@ from .formats import FORMATS, formatted
 
 _ANY_VALUE = Lexeme(ANY_TEXT, Spelling.JSON_ANY, name="string")
 _ANY_KEY = Lexeme(ANY_TEXT, Spelling.JSON_CANONICAL, name="key")
+_MAX_CACHED_BYTES = 16 << 20
+_ENTRY_BYTES = 200
 
 
 class _Condition(NamedTuple):
@@ -50,11 +52,7 @@ class _Condition(NamedTuple):
         return self.bounded.accepts(text) != self.negated
 
     def counted(self) -> Counted:
-        counted = self.bounded.counted
-        if not self.negated:
-            return counted
-        with blaming(self.text):
-            return Counted(complement(counted.unrolled()))
+        return self.bounded.outside if self.negated else self.bounded.counted
 
 
 @dataclass(frozen=True, slots=True)
@@ -170,15 +168,6 @@ class StringSet:
         values = _texts(self.values or ())
         return [value for value in values if value in self] if self.conditions else values
 
-    def _counted(self) -> Counted:
-        """Without regard to `values` and `excluded`."""
-        counted = Counted(ANY_TEXT, self.low, self.high)
-        for condition in sorted(self.conditions):
-            other = condition.counted()
-            with blaming(condition.text):
-                counted = counted.intersect(other)
-        return counted
-
 
 _ANY = StringSet.ANY = StringSet()
 
@@ -189,27 +178,69 @@ def _texts(values: Iterable[str]) -> list[str]:
     return ordered if is_text("".join(ordered)) else list(filter(is_text, ordered))
 
 
+class _Conjunctions:
+    """The languages of sets of conditions. Schemas add one condition at a time, so most are one product from another."""
+
+    def __init__(self) -> None:
+        self._known: dict[frozenset[_Condition], Counted] = {}
+        self._bytes = 0
+
+    def language(self, conditions: frozenset[_Condition]) -> Counted:
+        language = self._known.get(conditions)
+        if language is not None:
+            return language
+        language, missing = Counted(ANY_TEXT), sorted(conditions, key=lambda each: (each.negated, each))
+        for condition in missing:
+            if (rest := self._known.get(conditions - {condition})) is not None:
+                language, missing = rest, [condition]
+                break
+        for condition in missing:
+            if language.automaton != NO_TEXT:
+                other = condition.counted()
+                with blaming(condition.text):
+                    language = language.intersect(other)
+        self._bytes += len(language.automaton.data) + _ENTRY_BYTES * len(conditions)
+        if self._bytes > _MAX_CACHED_BYTES:
+            self._known, self._bytes = {}, 0
+        self._known[conditions] = language
+        return language
+
+
+_conjunctions = _Conjunctions()
+
+
 @lru_cache(maxsize=1024)
 def _lowered(strings: StringSet, key: bool) -> Node:
     """The node of a set that lists no values, allowed or excluded."""
-    source: Node | None = None
-    name = ""
-    if len(strings.conditions) == 1 and not strings.low and strings.high is None:
-        (condition,) = strings.conditions
-        if not condition.negated:
-            source, name = condition.bounded.plain_tree, condition.text if condition.is_format else ""
-        if source is not None and condition.bounded.is_too_large:
-            from .._regex.spelling import json_string_of  # Few patterns need it, and it imports the GBNF package.
+    lengths = Counted(ANY_TEXT, strings.low, strings.high)
+    if len(strings.conditions) != 1:
+        return _lexeme(_conjunctions.language(strings.conditions).intersect(lengths), key) or IMPOSSIBLE
+    (condition,) = strings.conditions
+    source = None if condition.negated else condition.bounded.plain_tree
+    has_lengths = strings.low or strings.high is not None
+    if source is not None and not has_lengths and condition.bounded.is_too_large:
+        from .._regex.spelling import json_string_of  # Few patterns need it, and it imports the GBNF package.
 
-            return json_string_of(source, Spelling.JSON_CANONICAL if key else Spelling.JSON_PLAIN)
-    counted = strings._counted()
-    is_free = counted.automaton == ANY_TEXT
-    spelling = Spelling.JSON_CANONICAL if key else Spelling.JSON_ANY if is_free else Spelling.JSON_PLAIN
+        return json_string_of(source, Spelling.JSON_CANONICAL if key else Spelling.JSON_PLAIN)
+    language = condition.counted()
+    lexeme = _lexeme(language.intersect(lengths), key)
+    if lexeme is None:
+        return IMPOSSIBLE
+    # Lengths that the pattern implies leave its lexeme as it is, and so leave the pattern as the source.
+    is_unchanged = (lexeme.automaton, lexeme.min_length, lexeme.max_length) == language
+    lexeme.source = source if is_unchanged or not has_lengths else None
+    lexeme.name = condition.text if condition.is_format and not condition.negated else ""
+    return lexeme
+
+
+def _lexeme(language: Counted, key: bool) -> Lexeme | None:
+    is_free = language.automaton == ANY_TEXT
     try:
-        lexeme = counted.lexeme(spelling, source)
+        return language.lexeme(
+            Spelling.JSON_CANONICAL if key else Spelling.JSON_ANY if is_free else Spelling.JSON_PLAIN
+        )
     except LimitError as error:
-        raise LimitError(f"A string of at least {counted.low:,} characters: {error}") from None
-    return IMPOSSIBLE if lexeme is None else replace(lexeme, name=name) if name else lexeme
+        raise LimitError(f"A string of at least {language.low:,} characters: {error}") from None
 
 
 def _without(node: Node, strings: StringSet) -> Node:

@@ -9,31 +9,46 @@ typedef struct {
     lx_extent *extent;
 } request;
 
-static uint32_t target_of(const lx_dfa *dfa, uint32_t state, uint32_t code_point) {
-    if (code_point > 0x10FFFF || code_point - LX_FIRST_SURROGATE < LX_SURROGATE_COUNT) return LX_NONE;
-    uint32_t letter = lx_letters_below(code_point);
-    for (uint32_t low = dfa->states.at[state].first_arc, high = dfa->states.at[state].end_arc; low < high;) {
-        uint32_t middle = low + (high - low) / 2;
-        lx_arc arc = dfa->arcs.at[middle];
-        if (letter < arc.start)
+static uint32_t word_at(const request *asked, size_t index) {
+    uint32_t word;
+    lx_require(index < asked->size / sizeof word, LX_BAD_PROGRAM);
+    memcpy(&word, asked->automaton + index * sizeof word, sizeof word);
+    return word;
+}
+
+/* `state` is the index of a state's first word. */
+static uint32_t target_of(const request *asked, size_t state, uint32_t code_point) {
+    if (code_point - LX_FIRST_SURROGATE < LX_SURROGATE_COUNT) return LX_NONE;
+    for (size_t low = 0, high = word_at(asked, state + 1); low < high;) {
+        size_t middle = low + (high - low) / 2, edge = state + 2 + 3 * middle;
+        if (code_point < word_at(asked, edge))
             high = middle;
-        else if (letter >= arc.end)
+        else if (code_point > word_at(asked, edge + 1))
             low = middle + 1;
         else
-            return arc.target;
+            return word_at(asked, edge + 2);
     }
     return LX_NONE;
 }
 
+/* Reads the words in place, and no further than the text leads: most texts fail within the first few states. */
 static void run_text(void *argument) {
     lx_job *job = argument;
     const request *asked = job->request;
-    lx_dfa dfa = lx_dfa_read(job, asked->automaton, asked->size);
-    const uint32_t *text = lx_job_words(job, asked->text, asked->text_size);
-    uint32_t state = 0;
-    for (size_t at = 0; at < asked->text_size / sizeof *text && state != LX_NONE; at++)
-        state = target_of(&dfa, state, text[at]);
-    *asked->accepts = state != LX_NONE && dfa.states.at[state].accepting;
+    lx_keys starts = {0};
+    LX_ADD(job, starts, 1);
+    uint32_t state = 0, code_point;
+    *asked->accepts = false;
+    for (size_t at = 0; at + sizeof code_point <= asked->text_size; at += sizeof code_point) {
+        memcpy(&code_point, asked->text + at, sizeof code_point);
+        state = target_of(asked, starts.at[state], code_point);
+        if (state == LX_NONE) return;
+        while (starts.size <= state) {
+            uint64_t last = starts.at[starts.size - 1];
+            LX_ADD(job, starts, last + 2 + 3 * (uint64_t)word_at(asked, last + 1));
+        }
+    }
+    *asked->accepts = word_at(asked, starts.at[state]);
 }
 
 /* States are numbered breadth first, so the first that accepts is a nearest one. */

@@ -122,7 +122,7 @@ def test_a_product_keeps_to_the_limit():
 @pytest.mark.parametrize("words", [[], [0], [1], [1, 1, 9], [1, 1, 1, 5, 4, 0], [1, 1, 1, 4, 5, 1], [1, 1, 0, 0]])
 def test_malformed_words_are_refused(words):
     with pytest.raises(ValueError, match="malformed"):
-        automata.accepts(Automaton(array("I", words).tobytes()), "")
+        automata.union(Automaton(array("I", words).tobytes()), automata.ANY_TEXT)
 
 
 @pytest.mark.parametrize(

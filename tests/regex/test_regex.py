@@ -163,6 +163,19 @@ def test_a_single_counted_repeat_goes_to_the_length_counter(pattern, states, len
     assert root.source is not None
 
 
+@pytest.mark.parametrize("start", ["(?=.{2,5}$)", r"^(?!b)(?=[ab\n]{1,4}\Z)", "(?=^.{,3}$)", "a(?=.{1,2}$)"])
+@pytest.mark.parametrize("rest", ["(a+b?)+", r"[ab\n]*", "[ab]{2,9}"])
+def test_a_lookahead_that_limits_the_length(start, rest):
+    assert_agrees_with_re(start + rest, all_texts("ab\n", 6))
+
+
+def test_a_large_plain_pattern_is_split_into_small_lexemes():
+    pattern = r'Title: \w{1,120}\nBody: "(?:[^"\\]|\\.)*"'
+    parts = lx.regex(pattern)._root.parts
+    assert [part.automaton.state_count for part in parts if isinstance(part, nodes.Lexeme)] == [1, 2]
+    assert_agrees_with_re(pattern, [f'Title: {"é" * count}\nBody: "a\\"b"' for count in (0, 1, 120, 121)])
+
+
 def test_an_alternation_of_literals_is_a_trie():
     options = [f"mood {number} (of 100000)|\\" for number in range(100_000)]
     constraint = lx.regex("|".join(map(re.escape, options)))
@@ -183,6 +196,8 @@ def test_a_plain_pattern_that_blows_up_is_left_to_the_core():
         pytest.param("(?=" * 100 + "a" + ")" * 100 + "a", id="lookaheads"),
         pytest.param("a{" + "9" * 5_000 + "}", id="count"),
         pytest.param("a." * 1_500_000, id="length"),
+        pytest.param("".join(f"[a{chr(code)}]" for code in range(0x4E00, 0x5E00)), id="classes"),
+        pytest.param(r"\pL" * 3_000, id="properties"),
         "(?![ab]*a[ab]{40}$).*",
     ],
 )

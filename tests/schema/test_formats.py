@@ -12,6 +12,7 @@ from llamacpp_ext._automata import NO_TEXT, difference
 from llamacpp_ext._regex.dialects import Bound
 from llamacpp_ext._schema.formats import FORMATS, formatted
 from llamacpp_ext._schema.strings import StringSet
+from tests.support.data import ROOT
 
 CHECKER = Draft202012Validator.FORMAT_CHECKER
 EXAMPLES = {
@@ -58,6 +59,12 @@ def random_members(name, count):
 def test_every_format_that_jsonschema_checks_is_enforced():
     assert set(FORMATS) == set(CHECKER.checkers) == set(EXAMPLES)
     assert StringSet.format("int32") is None
+
+
+def test_the_manual_lists_every_format():
+    table = (ROOT / "docs" / "regex.md").read_text(encoding="utf-8").split("## Formats")[1].split("\n## ")[0]
+    first_column = " ".join(re.findall(r"^\| (`.*?) \|", table, re.MULTILINE))
+    assert set(re.findall("`(.*?)`", first_column)) == set(FORMATS)
 
 
 @pytest.mark.parametrize("name", FORMATS)

@@ -152,6 +152,7 @@ def test_any_other_key_shares_one_automaton():
         (StringSet.pattern("^.{1,200}$") & StringSet.length(5, 300), 1, (5, 200)),
         (StringSet.pattern(r"^[\w-]+$") & StringSet.length(8, 256), 1, (8, 256)),
         (StringSet.pattern("^[a-z]{1,255}"), 2, (0, None)),
+        (StringSet.pattern(r"(?=^.{1,253}$)(^([a-z]+\.)+[a-z]+$)"), 4, (0, 253)),
         (StringSet.format("uuid") & StringSet.length(1, 36), 37, (0, None)),
     ],
 )
