@@ -16,7 +16,8 @@ AVX2 static void merge_avx2(uint32_t *restrict mask, const uint32_t *restrict bi
 /* Forbids each of eight floats whose lane of `lanes` is a bit that is set in `forbidden`. */
 AVX2 static inline void forbid_eight(float *floats, __m256i forbidden, __m256i lanes) {
     __m256i kept = _mm256_cmpeq_epi32(_mm256_and_si256(forbidden, lanes), _mm256_setzero_si256());
-    _mm256_storeu_ps(floats, _mm256_blendv_ps(_mm256_set1_ps(-INFINITY), _mm256_loadu_ps(floats), _mm256_castsi256_ps(kept)));
+    _mm256_storeu_ps(floats,
+                     _mm256_blendv_ps(_mm256_set1_ps(-INFINITY), _mm256_loadu_ps(floats), _mm256_castsi256_ps(kept)));
 }
 
 AVX2 static void apply_contiguous_avx2(float *logits, const uint32_t *mask, size_t words) {
@@ -40,7 +41,8 @@ AVX2 static void apply_candidates_avx2(float *logits, const uint32_t *mask, size
         if (!~mask[word]) continue;
         __m256i forbidden = _mm256_set1_epi32((int)~mask[word]);
         for (int part = 0; part < 4; part++, forbidden = _mm256_srli_epi32(forbidden, 8))
-            for (int third = 0; third < 3; third++) forbid_eight(logits + 24 * part + 8 * third, forbidden, lanes[third]);
+            for (int third = 0; third < 3; third++)
+                forbid_eight(logits + 24 * part + 8 * third, forbidden, lanes[third]);
     }
 }
 #endif
@@ -70,11 +72,15 @@ static size_t apply_with_vectors(float *logits, size_t count, size_t stride, con
 }
 
 void lx_apply_mask(float *logits, size_t count, size_t stride, const uint32_t *mask, size_t words, bool portable) {
-    for (size_t word = portable ? 0 : apply_with_vectors(logits, count, stride, mask, words); word * 32 < count; word++) {
+    for (size_t word = portable ? 0 : apply_with_vectors(logits, count, stride, mask, words); word * 32 < count;
+         word++) {
         float *first = logits + word * 32 * stride;
         size_t width = LX_MIN(count - word * 32, 32);
         uint32_t forbidden = word < words ? ~mask[word] : UINT32_MAX;
-        if (forbidden == UINT32_MAX) for (size_t at = 0; at < width; at++) first[at * stride] = -INFINITY;
-        else for (; forbidden && lx_lowest_bit(forbidden) < width; forbidden &= forbidden - 1) first[lx_lowest_bit(forbidden) * stride] = -INFINITY;
+        if (forbidden == UINT32_MAX)
+            for (size_t at = 0; at < width; at++) first[at * stride] = -INFINITY;
+        else
+            for (; forbidden && lx_lowest_bit(forbidden) < width; forbidden &= forbidden - 1)
+                first[lx_lowest_bit(forbidden) * stride] = -INFINITY;
     }
 }

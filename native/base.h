@@ -76,14 +76,14 @@ static inline void *lx_allocate_copy(lx_arena *arena, const void *source, size_t
 
 void *lx_vector_grow(void *memory, size_t *room, size_t wanted, size_t size);
 
-#define LX_RESERVE(vector, wanted) \
-    ((wanted) > (vector).room      \
+#define LX_RESERVE(vector, wanted)                                                                        \
+    ((wanted) > (vector).room                                                                             \
          ? (void)((vector).at = lx_vector_grow((vector).at, &(vector).room, wanted, sizeof *(vector).at)) \
          : (void)0)
 #define LX_PUSH(vector, ...) \
     (LX_RESERVE(vector, (vector).size + 1), (vector).at[(vector).size] = (__VA_ARGS__), (void)(vector).size++)
-#define LX_APPEND(vector, source, count)                                                               \
-    (LX_RESERVE(vector, (vector).size + (count) + 1),                                                  \
+#define LX_APPEND(vector, source, count)                                                                   \
+    (LX_RESERVE(vector, (vector).size + (count) + 1),                                                      \
      (count) ? (void)memcpy((vector).at + (vector).size, source, (count) * sizeof *(vector).at) : (void)0, \
      (void)((vector).size += (count)))
 

@@ -20,7 +20,8 @@ static void free_lexeme(lx_lexeme *lexeme) {
 }
 
 static uint64_t hash_lexeme(const lx_lexeme_key *key) {
-    return lx_hash(key->automaton, key->word_count * sizeof(uint32_t), (uint64_t)key->spelling * 2 + key->counts_tokens);
+    return lx_hash(key->automaton, key->word_count * sizeof(uint32_t),
+                   (uint64_t)key->spelling * 2 + key->counts_tokens);
 }
 
 /* The lexemes that tables still use stay. The map has room for them, since it held them before. */

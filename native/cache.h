@@ -51,7 +51,9 @@ void lx_account_states(lx_tables *tables);
 /* Under the lock. The caller gives the lexeme back by lowering its `references`, under the lock too. */
 lx_lexeme *lx_acquire_lexeme(lx_vocabulary *vocabulary, const lx_lexeme_key *key);
 
-static inline void lx_spend(lx_cache *cache, size_t work) { lx_require((cache->work += work) <= LX_MOST_WORK, LX_LIMIT); }
+static inline void lx_spend(lx_cache *cache, size_t work) {
+    lx_require((cache->work += work) <= LX_MOST_WORK, LX_LIMIT);
+}
 static inline void lx_check_growth(const lx_arena *arena) { lx_require(arena->bytes <= LX_LARGEST_ARENA, LX_LIMIT); }
 
 #endif

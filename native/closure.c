@@ -27,7 +27,8 @@ static void call(closing *c, uint32_t rule, lx_item caller) {
 }
 
 static void close_repeat(closing *c, const lx_position *position, lx_item item) {
-    if (item.count >= position->min || is_nullable(c, position->target)) reach(c, lx_seed(position->next, item.context));
+    if (item.count >= position->min || is_nullable(c, position->target))
+        reach(c, lx_seed(position->next, item.context));
     if (item.count >= position->max) return;
     item.count += item.count < position->min || position->max != LX_NONE;
     call(c, position->target, item);
@@ -46,7 +47,9 @@ static void close_distinct(closing *c, const lx_position *position, lx_item item
     }
     for (uint32_t part = 0, passed = 0; part < position->count; part++) {
         if (passed < used->size && used->parts[passed] == part) passed++;
-        else call(c, rules[1 + part], (lx_item){item.context, item.position, LX_NONE, lx_subset_with(c->tables, &item, part), LX_NONE});
+        else
+            call(c, rules[1 + part],
+                 (lx_item){item.context, item.position, LX_NONE, lx_subset_with(c->tables, &item, part), LX_NONE});
     }
 }
 
@@ -67,7 +70,8 @@ lx_item lx_open_terminal(lx_tables *tables, lx_item item) {
 
 static void close_terminal(closing *c, const lx_position *position, lx_item seed) {
     lx_item item = lx_open_terminal(c->tables, seed);
-    bool may_skip = position->kind == LX_DYNAMIC ? c->network->literals.at[item.at].ends : lx_may_skip(c->network, position);
+    bool may_skip =
+        position->kind == LX_DYNAMIC ? c->network->literals.at[item.at].ends : lx_may_skip(c->network, position);
     LX_PUSH(c->w->terminals, item);
     if (may_skip) reach(c, lx_seed(position->next, item.context));
 }
@@ -116,7 +120,8 @@ static void open_next_rule(closing *c) {
     lx_ranked first = w->calls.at[0];
     lx_seen_reset(&w->joined);
     w->context.size = 0;
-    while (w->calls.size && w->calls.at[0].key == first.key) join_context(c, &w->callers.at[lx_heap_pop(&w->calls).value]);
+    while (w->calls.size && w->calls.at[0].key == first.key)
+        join_context(c, &w->callers.at[lx_heap_pop(&w->calls).value]);
     reach(c, lx_seed(w->callees.at[first.value], lx_intern(c->tables, w->context.at, w->context.size)));
 }
 

@@ -82,7 +82,8 @@ static const lx_completion *prepend(lx_tables *tables, uint32_t symbol, const lx
     /* Tokens end only where units can go on, since the mask allows no others. */
     bool begins_unit = false, is_in_character = true;
     const lx_node *node = vocabulary->trie.node, *best = NULL;
-    for (const lx_completion *at = first; at->symbol < 256 && (node = lx_child(node, at->symbol)) != NULL; at = at->next) {
+    for (const lx_completion *at = first; at->symbol < 256 && (node = lx_child(node, at->symbol)) != NULL;
+         at = at->next) {
         is_in_character &= at == first || lx_continues_character(at->symbol);
         if (!node->ends || at->next->cost == LX_NONE) continue;
         begins_unit |= is_in_character;
@@ -115,7 +116,8 @@ const lx_completion *lx_item_completion(lx_tables *tables, const lx_item *from) 
     lx_check_growth(&states->arena);
     while (w->landmarks.size) {
         struct lx_landmark landmark = w->landmarks.at[--w->landmarks.size];
-        while (w->symbols.size > landmark.offset) completion = prepend(tables, w->symbols.at[--w->symbols.size], completion);
+        while (w->symbols.size > landmark.offset)
+            completion = prepend(tables, w->symbols.at[--w->symbols.size], completion);
         known_completion known = {landmark.item, completion};
         lx_map_add(&states->completions, lx_hash_item(0, &known.item), LX_COPY(&states->arena, &known, 1));
     }

@@ -26,8 +26,9 @@ static lx_segment *find_segment(lx_tables *tables, uint32_t callback, const uint
 }
 
 const lx_segment *lx_segment_of(lx_tables *tables, const lx_item *seed) {
-    lx_segment *segment = seed->count ? tables->segments.numbered.at[seed->count - 1]
-                                      : find_segment(tables, lx_position_of(tables, seed)->target, (const uint8_t *)"", 0);
+    lx_segment *segment = seed->count
+                              ? tables->segments.numbered.at[seed->count - 1]
+                              : find_segment(tables, lx_position_of(tables, seed)->target, (const uint8_t *)"", 0);
     if (segment->options != LX_NONE) return segment;
     if (!segment->is_asked) LX_PUSH(tables->segments.questions, segment->text.id);
     segment->is_asked = true;

@@ -11,7 +11,7 @@ enum { LARGEST_COPY = 8, MOST_POSITIONS = 1 << 23 };
 
 typedef struct {
     uint32_t uses, size;
-    uint32_t rule;     /* where its rule begins, or 0 */
+    uint32_t rule; /* where its rule begins, or 0 */
     uint32_t children_seen;
     enum { UNSEEN, OPEN, SIZED } visit;
     bool is_called;
@@ -36,7 +36,7 @@ typedef struct {
 void lx_network_acquire_lexemes(lx_network *network, const lx_program *program, lx_vocabulary *vocabulary) {
     for (const lx_expression *node = program->nodes; node < program->nodes + program->node_count; node++) {
         if (node->op != LX_OP_LEXEME) continue;
-        lx_automaton automaton = program->automata[node->fields[0]];
+        lx_flat_automaton automaton = program->automata[node->fields[0]];
         lx_lexeme_key key = {automaton.words, automaton.word_count, (lx_spelling)node->fields[1], node->fields[2]};
         LX_PUSH(network->lexemes, lx_acquire_lexeme(vocabulary, &key));
     }
@@ -82,9 +82,10 @@ static void plan_terminals(layout *l) {
             *terminal = literals(l, strings, node->string_count);
         } else if (node->op == LX_OP_LEXEME) {
             bool ignores_limit = node->fields[2] && l->vocabulary->is_for_text;
-            *terminal = (lx_position){LX_LEXEME, .min = node->fields[3], .max = ignores_limit ? LX_NONE : node->fields[4],
-                                      .target = node->string_count ? literals(l, strings, node->string_count).target : LX_NONE,
-                                      .lexeme = l->network->lexemes.at[lexemes++]};
+            *terminal =
+                (lx_position){LX_LEXEME, .min = node->fields[3], .max = ignores_limit ? LX_NONE : node->fields[4],
+                              .target = node->string_count ? literals(l, strings, node->string_count).target : LX_NONE,
+                              .lexeme = l->network->lexemes.at[lexemes++]};
             if (terminal->min > terminal->max) *terminal = literals(l, NULL, 0);
         } else if (node->op == LX_OP_TOKEN) {
             *terminal = token(l, node);
@@ -184,7 +185,8 @@ static uint32_t place_new(layout *l, uint32_t node, uint32_t next) { return plac
 
 static void lay_sequence(layout *l, const lx_expression *node, task t) {
     if (!node->child_count) fork_two(l, t.entry, t.next, LX_NONE);
-    for (uint32_t at = node->child_count; at--;) t.next = place(l, node->children[at], at ? new_positions(l, 1) : t.entry, t.next);
+    for (uint32_t at = node->child_count; at--;)
+        t.next = place(l, node->children[at], at ? new_positions(l, 1) : t.entry, t.next);
 }
 
 static void lay_alternation(layout *l, const lx_expression *node, task t) {
@@ -198,7 +200,8 @@ static void lay_repeat(layout *l, const lx_expression *node, task t) {
         fork_two(l, t.entry, min ? LX_NONE : t.next, LX_NONE);
     } else if (min > 1 || (max > 1 && max != LX_NONE)) {
         uint32_t rule = rule_of(l, body);
-        l->network->positions.at[t.entry] = (lx_position){LX_REPEAT, .next = t.next, .target = rule, .min = min, .max = max};
+        l->network->positions.at[t.entry] =
+            (lx_position){LX_REPEAT, .next = t.next, .target = rule, .min = min, .max = max};
     } else if (min) {
         place(l, body, t.entry, max == 1 ? t.next : either(l, t.entry, t.next));
     } else {
@@ -232,8 +235,8 @@ static void lay_distinct(layout *l, const lx_expression *node, task t) {
     }
     uint32_t first = (uint32_t)l->network->targets.size;
     for (uint32_t at = 0; at < node->child_count; at++) LX_PUSH(l->network->targets, rule_of(l, node->children[at]));
-    l->network->positions.at[t.entry] =
-        (lx_position){LX_DISTINCT, .next = t.next, .target = first, .count = node->child_count - 1, .min = min, .max = max};
+    l->network->positions.at[t.entry] = (lx_position){
+        LX_DISTINCT, .next = t.next, .target = first, .count = node->child_count - 1, .min = min, .max = max};
 }
 
 static void lay_graph(layout *l, const lx_expression *node, task t) {

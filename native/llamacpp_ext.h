@@ -18,13 +18,13 @@ extern "C" {
 typedef enum {
     LX_OK = 0,
     LX_NO_MEMORY,
-    LX_LIMIT,            /* more states or work than the limits allow */
+    LX_LIMIT, /* more states or work than the limits allow */
     LX_BAD_ARGUMENT,
-    LX_BAD_PROGRAM,      /* malformed or left-recursive */
-    LX_UNSPELLABLE,      /* the vocabulary can spell no text of the grammar */
+    LX_BAD_PROGRAM, /* malformed or left-recursive */
+    LX_UNSPELLABLE, /* the vocabulary can spell no text of the grammar */
     LX_TOKEN_REFUSED,
     LX_OVER_BUDGET,
-    LX_NEEDS_OPTIONS,    /* answer lx_tables_question(), then repeat the call */
+    LX_NEEDS_OPTIONS, /* answer lx_tables_question(), then repeat the call */
     LX_DAMAGED_FILE,
     LX_NEWER_FILE,
     LX_OTHER_VOCABULARY

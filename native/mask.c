@@ -19,7 +19,8 @@ typedef struct {
 static inline void add_tokens(walker *k, lx_tokens tokens) {
     lx_workspace *w = k->w;
     if (tokens.bits || tokens.count > LONGEST_COPIED_RUN) LX_PUSH(w->runs, tokens);
-    else for (uint32_t at = 0; at < tokens.count; at++) LX_PUSH(w->singles, tokens.ids[at]);
+    else
+        for (uint32_t at = 0; at < tokens.count; at++) LX_PUSH(w->singles, tokens.ids[at]);
 }
 
 static void add_choice(walker *k, lx_tokens tokens, lx_tokens except, lx_item item) {
@@ -144,7 +145,8 @@ static const lx_exits *walk_guard(walker *k, lx_item item, lx_cursor cursor, con
         pair_children(w, pair);
     }
     if (w->excepted.size)
-        *except = (lx_tokens){LX_COPY(&k->tables->states.arena, w->excepted.at, w->excepted.size), NULL, (uint32_t)w->excepted.size};
+        *except = (lx_tokens){LX_COPY(&k->tables->states.arena, w->excepted.at, w->excepted.size), NULL,
+                              (uint32_t)w->excepted.size};
     return exits;
 }
 
@@ -167,9 +169,12 @@ static void walk_lexeme(walker *k, const lx_item *item, lx_cursor cursor) {
         for (const lx_group *group = span->groups; group < span->groups + span->group_count; group++) {
             uint32_t length = LX_MIN(item->count + group->length, position->min);
             if (!k->by_item) add_tokens(k, group->tokens);
-            else add_choice(k, group->tokens, except, (lx_item){item->context, item->position, group->state, length, LX_NONE});
+            else
+                add_choice(k, group->tokens, except,
+                           (lx_item){item->context, item->position, group->state, length, LX_NONE});
         }
-        if (exits && exits->trie.node->ends) allow(k, lx_ids_at(exits->trie.ids, exits->trie.node), lx_after(k->tables, item));
+        if (exits && exits->trie.node->ends)
+            allow(k, lx_ids_at(exits->trie.ids, exits->trie.node), lx_after(k->tables, item));
     }
     if (exits) add_stop(k, exits->trie, follow);
     for (uint32_t at = 0; at < span->door_count; at++) add_stop(k, (lx_cursor){span->doors[at], cursor.ids}, follow);
@@ -180,7 +185,8 @@ static void walk_token(walker *k, const lx_item *item) {
     uint64_t after = lx_distance_after(k->tables, item);
     if (after == LX_NEVER || position->target == LX_NONE) return;
     k->farthest = LX_MAX(k->farthest, after);
-    allow(k, lx_token_range(k->vocabulary, (lx_range){position->min, position->max}, position->count), lx_after(k->tables, item));
+    allow(k, lx_token_range(k->vocabulary, (lx_range){position->min, position->max}, position->count),
+          lx_after(k->tables, item));
 }
 
 static uint64_t walk(lx_tables *tables, lx_set *state, bool by_item) {
@@ -212,7 +218,8 @@ static void write_parts(const lx_tokens *runs, size_t run_count, lx_tokens singl
 }
 
 void lx_write_mask(const lx_vocabulary *vocabulary, const lx_mask *mask, uint32_t *out) {
-    write_parts(mask->runs, mask->run_count, (lx_tokens){mask->singles, NULL, mask->single_count}, out, vocabulary->words);
+    write_parts(mask->runs, mask->run_count, (lx_tokens){mask->singles, NULL, mask->single_count}, out,
+                vocabulary->words);
 }
 
 /* Puts the runs that are masks first, once each. Returns whether the parts are so many that one mask is better. */
@@ -225,7 +232,8 @@ static bool tidy_runs(lx_workspace *w, const lx_vocabulary *vocabulary) {
             continue;
         }
         bool is_repeat = false;
-        for (size_t other = 0; other < LX_MIN(masks, (size_t)MOST_MASKS); other++) is_repeat |= w->runs.at[other].bits == run.bits;
+        for (size_t other = 0; other < LX_MIN(masks, (size_t)MOST_MASKS); other++)
+            is_repeat |= w->runs.at[other].bits == run.bits;
         if (is_repeat) {
             w->runs.at[at--] = w->runs.at[--w->runs.size];
         } else {
@@ -243,12 +251,14 @@ const lx_mask *lx_mask_of(lx_tables *tables, lx_set *state) {
     uint64_t farthest = walk(tables, state, false);
     if (tidy_runs(w, vocabulary)) {
         LX_RESERVE(w->bits, vocabulary->words);
-        write_parts(w->runs.at, w->runs.size, (lx_tokens){w->singles.at, NULL, (uint32_t)w->singles.size}, w->bits.at, vocabulary->words);
+        write_parts(w->runs.at, w->runs.size, (lx_tokens){w->singles.at, NULL, (uint32_t)w->singles.size}, w->bits.at,
+                    vocabulary->words);
         w->runs.size = w->singles.size = 0;
         LX_PUSH(w->runs, (lx_tokens){NULL, lx_shared_mask(vocabulary, w->bits.at), vocabulary->size});
     }
     lx_mask *mask = lx_allocate(&tables->states.arena, 1, sizeof *mask + w->runs.size * sizeof *mask->runs);
-    *mask = (lx_mask){farthest, LX_COPY(&tables->states.arena, w->singles.at, w->singles.size), (uint32_t)w->singles.size, (uint32_t)w->runs.size};
+    *mask = (lx_mask){farthest, LX_COPY(&tables->states.arena, w->singles.at, w->singles.size),
+                      (uint32_t)w->singles.size, (uint32_t)w->runs.size};
     for (size_t at = 0; at < w->runs.size; at++) mask->runs[at] = w->runs.at[at];
     return state->mask = mask;
 }
@@ -257,7 +267,8 @@ lx_choices *lx_choices_of(lx_tables *tables, lx_set *state) {
     if (state->choices) return state->choices;
     lx_workspace *w = &tables->cache->workspace;
     walk(tables, state, true);
-    lx_choices *choices = lx_allocate(&tables->states.arena, 1, sizeof *choices + w->choices.size * sizeof *choices->at);
+    lx_choices *choices =
+        lx_allocate(&tables->states.arena, 1, sizeof *choices + w->choices.size * sizeof *choices->at);
     for (choices->count = 0; choices->count < w->choices.size; choices->count++)
         choices->at[choices->count] = w->choices.at[choices->count];
     return state->choices = choices;

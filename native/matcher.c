@@ -85,8 +85,12 @@ static void copy_history(void *argument) {
 lx_status lx_matcher_fork(const lx_matcher *matcher, lx_matcher **made) {
     lx_matcher *copy = lx_try_zeroed(sizeof *copy);
     if (!copy) return LX_NO_MEMORY;
-    *copy = (lx_matcher){.tables = matcher->tables, .references = 1, .epoch = matcher->epoch,
-                         .max_tokens = matcher->max_tokens, .is_steering = matcher->is_steering, .failure = matcher->failure};
+    *copy = (lx_matcher){.tables = matcher->tables,
+                         .references = 1,
+                         .epoch = matcher->epoch,
+                         .max_tokens = matcher->max_tokens,
+                         .is_steering = matcher->is_steering,
+                         .failure = matcher->failure};
     lx_retain(copy->tables->cache, &copy->tables->references);
     lx_status status = lx_guarded(copy_history, &(forking){matcher, copy});
     if (status) lx_matcher_free(copy);
@@ -226,7 +230,9 @@ lx_status lx_matcher_rollback(lx_matcher *matcher, size_t count) {
 
 bool lx_matcher_is_complete(const lx_matcher *matcher) { return last_step(matcher)->is_complete; }
 bool lx_matcher_has_ended(const lx_matcher *matcher) { return last_step(matcher)->has_ended; }
-bool lx_matcher_was_steered(const lx_matcher *matcher) { return matcher->is_steering || last_step(matcher)->was_steered; }
+bool lx_matcher_was_steered(const lx_matcher *matcher) {
+    return matcher->is_steering || last_step(matcher)->was_steered;
+}
 lx_status lx_matcher_failure(const lx_matcher *matcher) { return matcher->failure; }
 
 const int32_t *lx_matcher_tokens(const lx_matcher *matcher, size_t *count) {

@@ -14,7 +14,7 @@ struct lx_matcher {
     lx_tables *tables;
     size_t references;
     uint64_t epoch;
-    uint64_t max_tokens; /* or LX_NEVER */
+    uint64_t max_tokens;      /* or LX_NEVER */
     LX_VECTOR(lx_step) steps; /* one more than the tokens */
     LX_VECTOR(int32_t) tokens;
     lx_bytes text;

@@ -46,8 +46,8 @@ typedef struct {
     LX_VECTOR(lx_position) positions;
     lx_words targets;
     uint32_t start;
-    lx_nodes literals;          /* all of the grammar's tries */
-    lx_words literal_distances; /* from each node to the end of a string, or LX_NONE */
+    lx_nodes literals;              /* all of the grammar's tries */
+    lx_words literal_distances;     /* from each node to the end of a string, or LX_NONE */
     LX_VECTOR(lx_lexeme *) lexemes; /* one reference for each lexeme node of the program */
     bool is_dynamic, names_tokens;
 } lx_network;
@@ -89,7 +89,8 @@ static inline uint64_t lx_literal_distance(const lx_network *network, uint32_t n
 /* Whether a terminal can be passed without reading anything. */
 static inline bool lx_may_skip(const lx_network *network, const lx_position *position) {
     if (position->kind == LX_LITERALS) return network->literals.at[position->target].ends;
-    if (position->kind == LX_LEXEME) return !position->min && position->lexeme->states[position->lexeme->start].accepting;
+    if (position->kind == LX_LEXEME)
+        return !position->min && position->lexeme->states[position->lexeme->start].accepting;
     return position->kind == LX_DYNAMIC && !position->min;
 }
 

@@ -68,7 +68,7 @@ static lx_expression read_node(reader *r, const lx_program *program) {
     return node;
 }
 
-static lx_automaton read_automaton(reader *r) {
+static lx_flat_automaton read_automaton(reader *r) {
     const uint32_t *start = take(r, 1);
     expect(*start > 0);
     for (uint32_t state = 0; state < *start; state++) {
@@ -79,7 +79,7 @@ static lx_automaton read_automaton(reader *r) {
             least = edge[1] + 1;
         }
     }
-    return (lx_automaton){start, (size_t)(r->at - start)};
+    return (lx_flat_automaton){start, (size_t)(r->at - start)};
 }
 
 lx_string *lx_split_strings(const uint8_t *data, size_t size, uint32_t count, lx_arena *arena) {
@@ -103,7 +103,7 @@ lx_program lx_program_read(const uint8_t *data, size_t size, lx_arena *arena) {
     lx_program program = {.node_count = counts[0], .automaton_count = counts[1], .string_count = counts[2]};
     expect(program.node_count > 0 && program.node_count <= r.left && program.automaton_count <= r.left);
     program.nodes = LX_NEW(arena, lx_expression, program.node_count);
-    program.automata = LX_NEW(arena, lx_automaton, program.automaton_count);
+    program.automata = LX_NEW(arena, lx_flat_automaton, program.automaton_count);
     uint32_t strings = 0;
     for (uint32_t index = 0; index < program.node_count; index++) {
         lx_expression *node = &program.nodes[index];

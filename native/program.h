@@ -46,11 +46,11 @@ typedef struct {
 typedef struct {
     const uint32_t *words;
     size_t word_count;
-} lx_automaton;
+} lx_flat_automaton;
 
 typedef struct {
     lx_expression *nodes;
-    lx_automaton *automata;
+    lx_flat_automaton *automata;
     lx_string *strings;
     uint32_t node_count, automaton_count, string_count;
 } lx_program;

@@ -34,7 +34,8 @@ static inline bool move(const lx_tables *tables, lx_item *item, uint8_t byte, bo
 
 /* Only lexemes can reach one item in two ways. */
 static inline void keep(lx_tables *tables, lx_items *items, const lx_item *item, bool may_repeat) {
-    if (!may_repeat || lx_position_of(tables, item)->kind != LX_LEXEME || lx_seen_add(&tables->cache->workspace.read, item))
+    if (!may_repeat || lx_position_of(tables, item)->kind != LX_LEXEME ||
+        lx_seen_add(&tables->cache->workspace.read, item))
         LX_PUSH(*items, *item);
 }
 
@@ -75,11 +76,14 @@ lx_set *lx_read_token(lx_tables *tables, lx_set *state, uint32_t token) {
     lx_string text = lx_token_text(vocabulary, token);
     lx_front front = lx_front_of(state);
     seeds->size = 0;
-    if (vocabulary->kinds[token] != LX_TOKEN_TEXT) front = (lx_front){NULL, 0, NULL}, text = (lx_string){(const uint8_t *)"", 1, token};
+    if (vocabulary->kinds[token] != LX_TOKEN_TEXT)
+        front = (lx_front){NULL, 0, NULL}, text = (lx_string){(const uint8_t *)"", 1, token};
     for (uint32_t at = 0; at + 1 < text.size; at++) front = read_byte(tables, front, text.bytes[at], !at);
-    for (const lx_item *item = state->items; tables->network.names_tokens && item < state->items + state->size; item++) {
+    for (const lx_item *item = state->items; tables->network.names_tokens && item < state->items + state->size;
+         item++) {
         const lx_position *position = lx_position_of(tables, item);
-        if (position->kind == LX_TOKEN && lx_token_in_range(vocabulary, token, (lx_range){position->min, position->max}, position->count))
+        if (position->kind == LX_TOKEN &&
+            lx_token_in_range(vocabulary, token, (lx_range){position->min, position->max}, position->count))
             LX_PUSH(*seeds, lx_after(tables, item));
     }
     front = read_byte(tables, front, text.bytes[text.size - 1], text.size == 1);
@@ -99,7 +103,8 @@ lx_byte_set lx_next_bytes(lx_tables *tables, lx_front front) {
         lx_position_kind kind = lx_position_of(tables, item)->kind;
         if (kind == LX_LITERALS || kind == LX_DYNAMIC) {
             const lx_node *node = tables->network.literals.at + item->at;
-            for (unsigned at = 0; at < node->fanout; at++) add_next_byte(tables, *item, lx_children(node)[at].byte, &bytes);
+            for (unsigned at = 0; at < node->fanout; at++)
+                add_next_byte(tables, *item, lx_children(node)[at].byte, &bytes);
         } else if (kind == LX_LEXEME) {
             for (unsigned byte = 0; byte < 256; byte++) add_next_byte(tables, *item, byte, &bytes);
         } else if (kind == LX_TOKEN) {

@@ -58,7 +58,8 @@ static bool lie_at_ids(const candidates *all, const uint32_t *mask, size_t words
 static size_t keep_few(candidates *all, const uint32_t *mask, size_t words) {
     size_t kept = 0;
     for (uint32_t word = 0; word < words; word++)
-        for (uint32_t bits = mask[word]; bits; bits &= bits - 1) all->data[kept++] = all->data[word * 32 + lx_lowest_bit(bits)];
+        for (uint32_t bits = mask[word]; bits; bits &= bits - 1)
+            all->data[kept++] = all->data[word * 32 + lx_lowest_bit(bits)];
     return kept;
 }
 
@@ -90,7 +91,8 @@ static size_t shrink(const lx_matcher *matcher, candidates *all) {
 static void apply(sampler *self, candidates *all) {
     lx_matcher *matcher = self->context->matcher;
     if (!all->size) return;
-    if (!matcher->failure) matcher->failure = lx_matcher_judge(matcher, (lx_scores){&all->data->logit, &all->data->id, all->size, 3});
+    if (!matcher->failure)
+        matcher->failure = lx_matcher_judge(matcher, (lx_scores){&all->data->logit, &all->data->id, all->size, 3});
     all->selected = -1;
     if (matcher->failure) {
         int32_t end = (int32_t)matcher->tables->vocabulary->end_tokens.ids[0];
@@ -102,7 +104,8 @@ static void apply(sampler *self, candidates *all) {
     size_t kept = shrink(matcher, all);
     /* Later samplers need at least one candidate. */
     if (kept) all->size = kept;
-    else for (size_t at = 0; at < all->size; at++) all->data[at].logit = -INFINITY;
+    else
+        for (size_t at = 0; at < all->size; at++) all->data[at].logit = -INFINITY;
 }
 
 static void take(sampler *self, int32_t token) {

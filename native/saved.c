@@ -94,7 +94,8 @@ static void put_spans(saved *s) {
         }
         lx_byte_set next = lx_next_bytes(tables, lx_front_of(state));
         for (unsigned byte = 0; byte < 256; byte++)
-            if (lx_has_bit(next.bits, byte)) discover(s, lx_read_byte(tables, lx_front_of(state), (uint8_t)byte, false));
+            if (lx_has_bit(next.bits, byte))
+                discover(s, lx_read_byte(tables, lx_front_of(state), (uint8_t)byte, false));
     }
 }
 
@@ -157,11 +158,14 @@ static void take_span(saved *s) {
     lx_span_store *store = &vocabulary->cache->spans;
     const uint32_t *words = take(s, 14);
     expect(words[0] < s->tables->network.lexemes.size && words[13] <= 256);
-    lx_span span = {{vocabulary->trie.node, s->tables->network.lexemes.at[words[0]], words[1], words[2], words[3], false, {{0}}},
-                    .most_room = words[12], .door_count = words[13]};
+    lx_span span = {
+        {vocabulary->trie.node, s->tables->network.lexemes.at[words[0]], words[1], words[2], words[3], false, {{0}}},
+        .most_room = words[12],
+        .door_count = words[13]};
     memcpy(&span.key.follow, words + 4, sizeof span.key.follow);
     const lx_node **doors = LX_NEW(&store->arena, const lx_node *, span.door_count);
-    for (uint32_t at = 0; at < span.door_count; at++) expect((doors[at] = lx_child(vocabulary->trie.node, *take(s, 1) & 0xFF)) != NULL);
+    for (uint32_t at = 0; at < span.door_count; at++)
+        expect((doors[at] = lx_child(vocabulary->trie.node, *take(s, 1) & 0xFF)) != NULL);
     span.doors = doors;
     store->remainders.size = 0;
     for (uint32_t count = *take(s, 1); count; count--) {

@@ -24,7 +24,7 @@ typedef struct {
 typedef struct {
     const lx_range *alphabet;
     uint32_t range_count;
-    bool headless; /* then family 0 is the only one */
+    bool headless;           /* then family 0 is the only one */
     lx_byte_set first_bytes; /* of the alphabet's characters */
     lx_cursor trie;
     lx_tokens tokens; /* as a mask */

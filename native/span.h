@@ -43,7 +43,7 @@ typedef struct {
     lx_span_key key;
     const lx_group *groups;
     uint32_t group_count;
-    uint32_t most_room; /* more room than this changes nothing */
+    uint32_t most_room;    /* more room than this changes nothing */
     const lx_exits *exits; /* or NULL */
     /* Children of key.node after which the lexeme may end, with too many tokens below them to copy into `exits`. */
     const lx_node *const *doors;

@@ -48,7 +48,8 @@ uint64_t lx_item_distance(const lx_tables *tables, const lx_item *item) {
     } else if (item->at == LX_NONE || position->kind == LX_RETURN || position->kind == LX_TOKEN) {
         return item->context ? lx_plus(position->distance, item->context->distance) : position->distance;
     } else if (position->kind == LX_LEXEME) {
-        own = lx_lexeme_distance(network, tables->vocabulary, position, (lx_progress){item->at, item->count, item->guard});
+        own = lx_lexeme_distance(network, tables->vocabulary, position,
+                                 (lx_progress){item->at, item->count, item->guard});
     } else {
         own = lx_literal_distance(network, item->at);
     }

@@ -50,7 +50,9 @@ typedef struct {
     lx_set *start;
 } lx_states;
 
-static inline lx_item lx_seed(uint32_t position, lx_set *context) { return (lx_item){context, position, LX_NONE, 0, LX_NONE}; }
+static inline lx_item lx_seed(uint32_t position, lx_set *context) {
+    return (lx_item){context, position, LX_NONE, 0, LX_NONE};
+}
 
 static inline uint64_t lx_hash_item(uint64_t hash, const lx_item *item) {
     uint64_t place = item->position | (uint64_t)item->at << 32, progress = item->count | (uint64_t)item->guard << 32;

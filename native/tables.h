@@ -6,7 +6,7 @@
 
 /* The text that a dynamic part has read, and the options after it. */
 typedef struct {
-    lx_string text;   /* its id is the segment's number */
+    lx_string text; /* its id is the segment's number */
     uint32_t callback;
     uint32_t options; /* the root of their trie, or LX_NONE until the caller answers */
     bool is_asked;

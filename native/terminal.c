@@ -84,7 +84,8 @@ static uint64_t leave_guard(const lx_lexeme *lexeme, const lx_vocabulary *vocabu
             const lx_lexeme_state *target = &lexeme->states[lx_target(lx_transition(lexeme, *state, byte))];
             if (!vocabulary->has_byte[byte] || target->distance == LX_NONE) continue;
             uint64_t stays = lx_child(guard, byte) != NULL;
-            uint64_t cost = stays << 48 | (uint64_t)target->distance << 16 | vocabulary->padding_rank[byte] << 8u | byte;
+            uint64_t cost =
+                stays << 48 | (uint64_t)target->distance << 16 | vocabulary->padding_rank[byte] << 8u | byte;
             if (!stays || target->continues) least = LX_MIN(least, cost);
         }
         if (least == UINT64_MAX) break;

@@ -4,7 +4,8 @@
 lx_status lx_tables_new_for_text(const uint8_t *program, size_t size, lx_tables **tables) {
     uint8_t bytes[256], kinds[257];
     uint32_t lengths[257];
-    for (unsigned byte = 0; byte < 256; byte++) bytes[byte] = (uint8_t)byte, kinds[byte] = LX_TOKEN_TEXT, lengths[byte] = 1;
+    for (unsigned byte = 0; byte < 256; byte++)
+        bytes[byte] = (uint8_t)byte, kinds[byte] = LX_TOKEN_TEXT, lengths[byte] = 1;
     kinds[256] = LX_TOKEN_END, lengths[256] = 0;
     lx_vocabulary *vocabulary;
     lx_status status = lx_vocabulary_new(bytes, lengths, kinds, 257, &vocabulary);

@@ -100,7 +100,8 @@ uint32_t lx_trie_append(lx_trie_builder *builder, lx_string *strings, size_t cou
     if (count > 1) LX_RESERVE(builder->keys, count);
     if (count > FEW_STRINGS) LX_RESERVE(builder->spare, count);
     builder->pending.size = 0;
-    for (struct lx_unsorted part = {root, 0, (uint32_t)count, 0};; part = builder->pending.at[--builder->pending.size]) {
+    for (struct lx_unsorted part = {root, 0, (uint32_t)count, 0};;
+         part = builder->pending.at[--builder->pending.size]) {
         extend(nodes, strings, &part);
         if (part.end - part.first == 1) nodes->at[part.node].ends = true;
         else split(builder, strings, part, nodes);

@@ -18,10 +18,10 @@ void lx_seen_grow(lx_seen *seen) {
 
 void lx_workspace_free(lx_workspace *w) {
     void *memory[] = {
-        w->closed.marks, w->joined.marks, w->open.at,      w->terminals.at, w->callers.at,   w->context.at,
-        w->callees.at,   w->subset.at,    w->calls.at,     w->read.marks,   w->fronts[0].at, w->fronts[1].at,
-        w->seeds.at,     w->walked.marks, w->stops.at,     w->pairs.at,     w->runs.at,      w->choices.at,
-        w->singles.at,   w->bits.at,      w->excepted.at,  w->landmarks.at, w->text.at,      w->symbols.at,
+        w->closed.marks, w->joined.marks, w->open.at,     w->terminals.at, w->callers.at,   w->context.at,
+        w->callees.at,   w->subset.at,    w->calls.at,    w->read.marks,   w->fronts[0].at, w->fronts[1].at,
+        w->seeds.at,     w->walked.marks, w->stops.at,    w->pairs.at,     w->runs.at,      w->choices.at,
+        w->singles.at,   w->bits.at,      w->excepted.at, w->landmarks.at, w->text.at,      w->symbols.at,
     };
     for (size_t at = 0; at < sizeof memory / sizeof *memory; at++) free(memory[at]);
     *w = (lx_workspace){0};

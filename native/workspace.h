@@ -62,7 +62,10 @@ typedef struct {
     LX_VECTOR(lx_choice) choices;
     lx_words singles, bits, excepted;
     /* Completing */
-    LX_VECTOR(struct lx_landmark { lx_item item; size_t offset; }) landmarks;
+    LX_VECTOR(struct lx_landmark {
+        lx_item item;
+        size_t offset;
+    }) landmarks;
     lx_bytes text;
     lx_words symbols;
 } lx_workspace;

@@ -1,0 +1,47 @@
+"""Builds C programs against the core, and writes grammars for them to run."""
+
+import os
+import random
+import subprocess
+
+import llamacpp_ext as lx
+
+from .data import ROOT
+from .grammars import Raw, random_grammar
+
+CORE = sorted((ROOT / "native").glob("*.c"))
+EXERCISE = ROOT / "tests" / "native" / "exercise.c"
+HARNESS = ROOT / "tests" / "native" / "harness.c"
+RECORD = {
+    "type": "object",
+    "properties": {
+        "a": {"type": "string", "minLength": 2, "maxLength": 9},
+        "b": {"type": "array", "items": {"enum": ["a", "be", 1]}, "uniqueItems": True, "minItems": 2},
+        "t": {"anyOf": [{"$ref": "#"}, {"type": "string", "pattern": "^[a-e]+ .{2,4}$"}, {"type": "number"}]},
+    },
+    "required": ["a", "b"],
+}
+
+
+def build(output, sources, *flags, compiler=None):
+    compiler = compiler or os.environ.get("CC", "cc")
+    include = [f"-I{ROOT / 'native'}", f"-I{EXERCISE.parent}"]
+    subprocess.run([compiler, "-std=c11", "-g", *include, *CORE, *sources, *flags, "-pthread", "-o", output], check=True)
+    return output
+
+
+def write_programs(folder, random_count):
+    """A record that uses most kinds of node comes first."""
+    rng = random.Random(0)
+    constraints = [
+        lx.json_schema(RECORD, extra_keys=True),
+        lx.json_schema(True),
+        lx.thinking(lx.choice(["a", "ab", "é"]), max_tokens=5),
+        lx.regex(r"( ?[a-z]+){2,3}\d{3,}"),
+        lx.gbnf('root ::= root root | "{" root "}" | " "? [a-z]+'),
+        *(Raw(random_grammar(rng)) for _ in range(random_count)),
+    ]
+    paths = [folder / f"program-{index}" for index in range(len(constraints))]
+    for path, constraint in zip(paths, constraints, strict=True):
+        path.write_bytes(constraint._program.data)
+    return paths
