@@ -70,8 +70,8 @@ class Guard(llama_cpp.Llama):
         while (response := self._next_response(responses, call)) is not None:
             if call.watch is not None and call.watch.output is not None:
                 choice = response["choices"][0]
-                if choice["finish_reason"] == "stop":
-                    call.watch.check_complete()
+                if choice["finish_reason"] is not None:
+                    call.watch.check_complete(choice["finish_reason"])
                 choice["text"] = call.watch.output.take(last=choice["finish_reason"] is not None)
                 if not arguments.get("stream"):
                     choice["text"] = (arguments["prompt"] if arguments.get("echo") else "") + choice["text"]
@@ -127,7 +127,7 @@ class Guard(llama_cpp.Llama):
                     "Llama.generate, or a matcher of your own."
                 )
         if watch is None:
-            return super().sample(**arguments)
+            return int(super().sample(**arguments))
         previous = masker.set(watch.mask)
         try:
             token = super().sample(**arguments)

@@ -77,7 +77,7 @@ class Llama(Guard):
 
     def __getstate__(self) -> dict[str, Any]:
         processors = [*as_list(self._default_constraint), *self._default_processors]
-        return {**super().__getstate__(), "logits_processor": processors}
+        return {**super().__getstate__(), "logits_processor": processors}  # type: ignore[no-untyped-call]
 
     def _with_hooks(self, arguments: dict[str, Any]) -> dict[str, Any]:
         """`arguments`, with the constructor's processors added and the one constraint as a hook in its right place."""
@@ -106,7 +106,8 @@ class Llama(Guard):
 
 def _split(argument: Any) -> tuple[Any, list[Any]]:
     """The constraint in a `logits_processor=`, if there is one, and the ordinary processors."""
-    constraints, processors = [], []
+    constraints: list[Any] = []
+    processors = []
     for item in _flattened(argument):
         if isinstance(item, Hook | _ToolArguments | LlamaGrammar):
             constraints.append(item)

@@ -36,9 +36,14 @@ class Call:
 
     def budget_for(self, hook: Hook) -> int | None:
         """The host would cut the output at its own limit, so the budget is never more than that."""
-        if hook._max_tokens is None and not self.always_budget:
-            return None
-        limit = min((limit for limit in (hook._max_tokens, self.max_tokens) if limit is not None), default=None)
+        limits = [hook._max_tokens, self.max_tokens]
+        if not self.always_budget:
+            if hook._max_tokens is None:
+                return None
+            if self.max_tokens is not None and self.max_tokens < hook._tables.min_tokens:
+                # A plain model may still be asked for just the first few tokens. `check_complete` reports the cut.
+                limits.pop()
+        limit = min((limit for limit in limits if limit is not None), default=None)
         return room_left(self.context_size, self.prompt_length, limit, hook._tables)
 
 
@@ -109,12 +114,18 @@ class Watch:
             raise self._error
         return self._vocabulary.end_tokens[0]
 
-    def check_complete(self) -> None:
-        """The host reports "stop" also when something other than a hook, such as `stopping_criteria`, cut the text."""
-        for matcher in self._matchers.values():
-            if not matcher.is_complete and not (self.output and self.output.was_stopped):
-                text = matcher.text
-                self._fail(BudgetError(f"The call stopped before the text was complete: {text!r}", text))
+    def check_complete(self, finish_reason: str) -> None:
+        """Report a text that the host has cut, unless the hook has no budget and the host itself says "length"."""
+        if self._error is not None or (self.output and self.output.was_stopped):
+            return
+        for hook, matcher in self._matchers.items():
+            if matcher.is_complete or (finish_reason == "length" and matcher._max_tokens is None):
+                continue
+            message = (
+                f"The call's own max_tokens, stop or stopping_criteria cut the text at {matcher.text[-60:]!r}. "
+                f"The constraint needs at least {hook._tables.min_tokens} tokens."
+            )
+            self._fail(BudgetError(message, matcher.text))
 
     def _fail(self, error: BaseException) -> None:
         self._error = self._error or error

@@ -192,11 +192,18 @@ def test_too_small_a_budget_is_refused_before_any_model_work(load, model_class, 
     llm = load(model_class, n_ctx=256)
     with pytest.raises(lx.BudgetError, match="needs"):
         hooked(llm, CODE, max_tokens=3)
-    with pytest.raises(lx.BudgetError, match="max_tokens=3"):
-        complete(llm, max_tokens=3, **hooked(llm, CODE, max_tokens=50))
     with pytest.raises(lx.BudgetError, match="n_ctx"):
         complete(llm, prompt="x" * 253, **hooked(llm, CODE, max_tokens=50))
     assert passes == []
+
+
+def test_a_call_whose_own_limit_is_too_small(load, hooked):
+    plain, ours = load(), load(lx.Llama)
+    hook = hooked(plain, CODE, max_tokens=50)
+    assert complete(plain, max_tokens=3, **hook)[1] == "length"
+    assert "needs at least 9 tokens" in str(error_of(hook))
+    with pytest.raises(lx.BudgetError, match="max_tokens=3"):
+        complete(ours, max_tokens=3, **hooked(ours, CODE))
 
 
 def test_a_dynamic_constraint_that_runs_out_of_tokens_says_so(tiny):
