@@ -36,8 +36,7 @@ _kept_lock = threading.Lock()
 
 def tokenizer_of(holder: Any) -> Any:
     """The transformers tokenizer itself, given it, a processor or mlx-lm's wrapper."""
-    attributes = getattr(holder, "__dict__", {})
-    for candidate in (attributes.get("_tokenizer"), attributes.get("tokenizer"), holder):
+    for candidate in (getattr(holder, "tokenizer", None), getattr(holder, "_tokenizer", None), holder):
         if hasattr(candidate, "get_vocab") and hasattr(candidate, "eos_token_id"):
             return candidate
     raise TypeError(f"Expected the model and then its tokenizer or processor, not a {type(holder).__name__}.")

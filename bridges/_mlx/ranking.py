@@ -23,7 +23,7 @@ from .model import context_of, vocabulary
 def rank(
     model: Any, tokenizer: Any, prompt: Prompt, options: Iterable[str] | type[Enum], *, limit: int | None = None
 ) -> list[tuple[str, float]]:
-    """The `limit` likeliest options, each with the probability that the model writes its tokens and then ends."""
+    """The `limit` likeliest options, each with the probability that the model goes on with its tokens."""
     ranking = Ranking(vocabulary(model, tokenizer), options, limit)
     return search(ranking, _CachedModel(model), prompt_tokens(tokenizer, checked_prompt(prompt)), context_of(model))
 

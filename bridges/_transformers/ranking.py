@@ -28,7 +28,7 @@ def rank(
     *,
     limit: int | None = None,
 ) -> list[tuple[str, float]]:
-    """The `limit` likeliest options, each with the probability that the model writes its tokens and then ends."""
+    """The `limit` likeliest options, each with the probability that the model goes on with its tokens."""
     ranking = Ranking(vocabulary(model, tokenizer_or_processor), options, limit)
     tokens = text_tokens(tokenizer_or_processor, checked_prompt(prompt))
     with torch.no_grad():
