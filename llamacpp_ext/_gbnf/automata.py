@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterator
+from collections.abc import Iterator
 from functools import cached_property
 
 from .._grammar.automaton import Automaton
@@ -23,7 +23,7 @@ _MOST_COUNTED_ENTRIES = 4
 
 
 class AutomatonWriter:
-    """Each method gives the edges of an automaton whose labels are spelled characters."""
+    """Gives the edges of automata whose labels are spelled characters."""
 
     def __init__(self, automaton: Automaton, speller: Speller) -> None:
         self.speller = speller
@@ -34,6 +34,12 @@ class AutomatonWriter:
             for low, high, target in state.edges:
                 row[target].append((low, high))
             self.rows.append({target: tuple(ranges) for target, ranges in row.items()})
+        self.size = sum(map(len, self.rows))
+
+    def any_character(self) -> Node:
+        return self.speller.characters(
+            merged({span for row in self.rows for ranges in row.values() for span in ranges})
+        )
 
     def whole(self) -> Iterator[Edge]:
         yield START, EMPTY, 0
@@ -94,7 +100,7 @@ class AutomatonWriter:
                         yield (state, left), label, (target, left - 1)
             layer, left = list(following), left - 1
 
-    def _states(self) -> Iterator[tuple[Hashable, Node, Hashable]]:
+    def _states(self) -> Iterator[Edge]:
         for state, row in enumerate(self.rows):
             yield from ((state, self.speller.characters(ranges), target) for target, ranges in row.items())
             if self.accepting[state]:

@@ -1,7 +1,7 @@
 """Rewrites the nodes that GBNF lacks as plain sequences, alternations, repeats and rules.
 
-Most grow by a constant factor. Three can explode: a length limit on an automaton, parts that may each appear once, and
-ranges of token ids. They share an allowance, and past it are refused, or loosened where the caller permits it.
+Most grow by a constant factor. A few can explode: an automaton, above all with a length limit, parts that may each
+appear once, and ranges of token ids. Past an allowance they are refused, or loosened where the caller permits it.
 """
 
 from __future__ import annotations
@@ -21,7 +21,7 @@ from .._grammar.walk import reachable
 from .automata import AutomatonWriter
 from .trie import trie
 
-_MOST_EDGES_IN_A_PART = 60_000
+_MOST_EDGES_IN_A_PART = 100_000
 _MOST_EDGES = 200_000
 _MOST_TOKEN_IDS = 2_000
 _TOKEN_TERMINAL = re.compile(r"<(?!\[)[^>\0]*>")
@@ -35,6 +35,7 @@ class Expander:
         self.loosened: list[str] = []
         self._edges_left = _MOST_EDGES
         self._spellers = {spelling: Speller(builder, spelling) for spelling in Spelling}
+        self._writers: dict[Hashable, AutomatonWriter] = {}
         self._automata: dict[Hashable, Node | None] = {}
 
     def run(self) -> Node:
@@ -56,6 +57,8 @@ class Expander:
             case nodes.Literals():
                 texts = tuple(filter(None, node.options))
                 return builder.repeat(nodes.Literals(texts) if texts else IMPOSSIBLE, int("" not in node.options), 1)
+            case nodes.Rule(name="root"):
+                return parts[0]
             case nodes.Lexeme():
                 return self._lexeme(node, parts[0] if parts else None, speller)
             case nodes.Token():
@@ -91,24 +94,30 @@ class Expander:
         return self.builder.rule(name, body) if name else body
 
     def _automaton(self, node: nodes.Lexeme, speller: Speller) -> Node:
-        def write(limit: int | None) -> Node | None:
-            key = (node.automaton, speller.spelling, node.min_length, limit, node.excluded)
-            if key not in self._automata:
-                writer = AutomatonWriter(node.automaton, speller)
-                edges: Iterable[Edge] | None
-                if node.excluded:
-                    edges = writer.without(node.excluded)
-                elif node.automaton.state_count == 1:
-                    edges = writer.counted(node.min_length, limit)
-                else:
-                    edges = writer.whole() if limit is None else self._afford(writer.within(limit))
-                self._automata[key] = None if edges is None else as_rules(self.builder, edges, "")
-            return self._automata[key]
-
-        exact = write(node.max_length)
+        key = (node.automaton, speller.spelling)
+        if key not in self._writers:
+            self._writers[key] = AutomatonWriter(node.automaton, speller)
+        writer = self._writers[key]
+        if writer.size > _MOST_EDGES:
+            self._loosen(node, f"an automaton of {node.automaton.state_count:,} states", "any run of its characters")
+            return self.builder.repeat(writer.any_character(), node.min_length, node.max_length)
+        exact = self._written(writer, node.min_length, node.max_length, node.excluded)
         if exact is None:
             self._loosen(node, f"a limit of {node.max_length} characters on a pattern or format", "any length")
-        return exact or write(None) or IMPOSSIBLE
+        return exact or self._written(writer, 0, None, ()) or IMPOSSIBLE
+
+    def _written(self, writer: AutomatonWriter, low: int, high: int | None, excluded: tuple[str, ...]) -> Node | None:
+        key = (writer, low, high, excluded)
+        if key not in self._automata:
+            edges: Iterable[Edge] | None
+            if excluded:
+                edges = writer.without(excluded)
+            elif len(writer.rows) == 1:
+                edges = writer.counted(low, high)
+            else:
+                edges = writer.whole() if high is None else self._afford(writer.within(high), writer.size)
+            self._automata[key] = None if edges is None else as_rules(self.builder, edges, "")
+        return self._automata[key]
 
     def _token(self, node: nodes.Token) -> Node:
         if isinstance(node.which, str):
@@ -179,9 +188,9 @@ class Expander:
         others = builder.repeat(builder.sequence(separator, item), max(node.min - 1, 0), high - 1)
         return builder.repeat(builder.sequence(item, others), min(node.min, 1), 1)
 
-    def _afford(self, edges: Iterator[Edge]) -> list[Edge] | None:
+    def _afford(self, edges: Iterator[Edge], free: int = 0) -> list[Edge] | None:
         """The edges, unless there are too many. Finding that out is charged too, but leaves room for small parts."""
-        allowed = max(min(_MOST_EDGES_IN_A_PART, self._edges_left), 100)
+        allowed = max(min(_MOST_EDGES_IN_A_PART, self._edges_left), 2 * free, 1_000)
         taken = list(islice(edges, allowed + 1))
         self._edges_left -= len(taken) if len(taken) <= allowed else allowed // 16
         return taken if len(taken) <= allowed else None

@@ -116,7 +116,7 @@ class _Fuser:
         for start, stop in runs:
             head, before = parts[start], self.builder.sequence()
             if type(head) is Literal:  # Only its last space is wanted, so that all keywords share one lexeme.
-                head, before = self.builder.literal(" "), self.builder.literal(head.text[:-1])
+                before, head = self.builder.literal(head.text[:-1]), self.builder.literal(" ")
             if lexeme := self._lexeme(self.builder.sequence(head, *parts[start + 1 : stop])):
                 fused += (*parts[done:start], before, lexeme)
                 done = stop
@@ -134,7 +134,9 @@ class _Fuser:
         if high is None or high == 1 or step > 1 or not all(map(self._single_characters, (unit, *singles))):
             return None
         automaton = self._determinize(Sequence((*singles, Repeat(unit, low if singles else 0, None))))
-        return automaton and Lexeme(automaton, Spelling.TEXT, 0 if singles else low, high + len(singles), source=node)
+        if automaton is None:
+            return None
+        return Lexeme(automaton, min_length=0 if singles else low, max_length=high + len(singles), source=node)
 
     def _unrolled_lexeme(self, node: Node) -> Lexeme | None:
         automaton = self._determinize(node)
@@ -143,7 +145,7 @@ class _Fuser:
             for tail in reachable((node,), lambda at: tail_corners(at) if at in self.ends or at is node else ()):
                 if type(tail) is Sequence:
                     self.regrouped.setdefault(tail, tail.parts)
-        return automaton and Lexeme(automaton, source=node)
+        return None if automaton is None else Lexeme(automaton, source=node)
 
     def _single_characters(self, node: Node) -> bool:
         automaton = None if ranges_of(node) else self._determinize(node)

@@ -22,9 +22,12 @@ END: Hashable = object()
 """No edge enters START or leaves END. An accepting state has an EMPTY edge to END."""
 
 
-def as_rules(builder: Builder, edges: Iterable[Edge], name: str) -> Node:
-    """The automaton's language as a plain grammar, with `name` in the names of its rules."""
-    rows = _Eliminator(builder, edges).run()
+def as_rules(builder: Builder, edges: Iterable[Edge], name: str, *, shallow: bool = False) -> Node:
+    """The automaton's language as a plain grammar, with `name` in the names of its rules.
+
+    With `shallow`, only states that lead to the end are removed, so that no expression begins with a nested one.
+    """
+    rows = _Eliminator(builder, edges).run(shallow=shallow)
     rules: dict[Hashable, Rule] = {state: Rule(name and f"{name}-state", IMPOSSIBLE) for state in rows}
     for state, row in rows.items():
         ways = (builder.sequence(label, rules.get(to, EMPTY)) for to, label in row.items() if to != state)
@@ -55,13 +58,13 @@ class _Eliminator:
         for source, label, target in _useful(edges):
             self._add(source, label, target)
 
-    def run(self) -> dict[Hashable, dict[Hashable, Node]]:
+    def run(self, *, shallow: bool = False) -> dict[Hashable, dict[Hashable, Node]]:
         """The states that are left, START first, with their edges by target."""
         queue = deque(reversed(self.rows))
         while queue:
             state = queue.popleft()
             row = self.rows.get(state, {})
-            if state is not START and len(row) == 1 + (state in row):
+            if state is not START and len(row) == 1 + (state in row) and (END in row or not shallow):
                 queue.extend(self._eliminate(state))
         alternation = self.builder.alternation
         return {state: {to: alternation(*ways) for to, ways in row.items()} for state, row in self.rows.items()}

@@ -12,7 +12,7 @@ Both passes change the rules of a pruned plain grammar in place.
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Container, Hashable, Iterator
 
 from .._errors import LimitError
 from .elimination import END, START, Edge, as_rules
@@ -25,7 +25,7 @@ _SHALLOW = 8
 
 
 def remove_left_recursion(root: Node, emptiness: Emptiness) -> None:
-    transform = _Transform(emptiness)
+    transform = _Transform(emptiness, shallow=False)
     groups: dict[Node, tuple[Rule, list[Node]]] = {}
     for members, cyclic in components(reachable((root,), children), emptiness.left_corners):
         for rule in members if cyclic else ():
@@ -45,7 +45,8 @@ def flatten_left_corners(root: Node, emptiness: Emptiness, deepest: int, cost: C
 
     Chains that fork and join again and again are flattened too, since an engine that follows each never finishes.
     """
-    transform = _Transform(emptiness)
+    transform = _Transform(emptiness, shallow=True)
+    flattened: set[Node] = set()
     depths: dict[Node, int] = {}
     paths: dict[Node, int] = {}
     nodes = list(reachable((root,), children))
@@ -56,23 +57,32 @@ def flatten_left_corners(root: Node, emptiness: Emptiness, deepest: int, cost: C
         depths[node] = cost(node) + max([depths[corner] for corner in corners], default=0)
         paths[node] = sum([paths[corner] for corner in corners]) or 1
 
-    def deep_corners(node: Node) -> list[Node]:
-        return [corner for corner in emptiness.left_corners(node) if depths[corner] > _SHALLOW]
+    def flatten(rule: Rule, kept: Container[Node]) -> None:
+        def deep_corners(node: Node) -> list[Node]:
+            return [each for each in emptiness.left_corners(node) if depths[each] > _SHALLOW and each not in kept]
+
+        top: list[Node] = [rule]
+        begun = transform.apply(rule, list(reachable(top, deep_corners)), {})
+        rule.body = emptiness.builder.optional(begun) if emptiness.is_nullable(rule) else begun
+        for made in postorder(rule.body, emptiness.left_corners, depths):
+            measure(made)
+        measure(rule)
 
     for top in nodes:
         for node in postorder(top, emptiness.left_corners, depths):
             measure(node)
             if type(node) is Rule and (depths[node] > deepest or paths[node] > most_paths):
-                begun = transform.apply(node, list(reachable((node,), deep_corners)), {})
-                node.body = emptiness.builder.optional(begun) if emptiness.is_nullable(node) else begun
-                for made in postorder(node.body, emptiness.left_corners, depths):
-                    measure(made)
-                measure(node)
+                # Copying all the flat rules below, each time, would take quadratic space.
+                flatten(node, flattened)
+                if depths[node] > deepest // 2 or paths[node] > most_paths // 2:
+                    flatten(node, ())
+                flattened.add(node)
 
 
 class _Transform:
-    def __init__(self, emptiness: Emptiness) -> None:
+    def __init__(self, emptiness: Emptiness, *, shallow: bool) -> None:
         self.emptiness = emptiness
+        self.shallow = shallow
         self.builder = emptiness.builder
         self.work = 0
 
@@ -100,7 +110,7 @@ class _Transform:
             self._spend(len(closure) + len(row), goal)
         edges = [(START, label, merged[target]) for label, target in steps[START]]
         edges += [(state, label, merged[target]) for row, state in rows.items() for label, target in row]
-        return as_rules(self.builder, edges, goal.name)
+        return as_rules(self.builder, edges, goal.name, shallow=self.shallow)
 
     def _edges(self, members: list[Node], group: set[Node], bodies: dict[Rule, Node]) -> Iterator[Edge]:
         def begin(corner: Node, state: Hashable) -> Edge:

@@ -3,7 +3,6 @@
 import json
 import os
 import random
-import runpy
 import subprocess
 import sys
 from enum import Enum
@@ -13,6 +12,8 @@ import pytest
 from pydantic import BaseModel, constr
 
 import llamacpp_ext as lx
+from scripts import check_gbnf
+from scripts.fuzz import gbnf_target
 from tests.support.data import ROOT, read_rows
 from tests.support.gbnf_checks import check_export, mutate, oracle_vocabulary
 from tests.support.gbnf_oracle import ask_in_another_process, engine, server_library
@@ -64,7 +65,9 @@ CONSTRAINTS = {
     "nested counts": lambda: lx.regex("(a{0,50}b){0,50}"),
     "left recursion": lambda: lx.gbnf('root ::= root "+" root | "(" root ")" | x\nx ::= x? [0-9]'),
     "language": lambda: lx.gbnf(ROOT / "scripts" / "benchmarks" / "data" / "language.gbnf"),
-    "thinking": lambda: lx.thinking(lx.any_of(lx.tools([round]), lx.sequence("Answer: ", lx.regex("[0-9]+")))),
+    "thinking": lambda: lx.thinking(
+        lx.any_of(lx.tools([round]), lx.sequence("Answer: ", lx.regex("[0-9]+"))), start="<t>"
+    ),
 }
 
 
@@ -117,10 +120,9 @@ def test_random_grammars_keep_their_language():
 
 
 def test_a_sample_of_maskbench():
-    script = runpy.run_path(str(ROOT / "scripts" / "check_gbnf.py"))
-    options = SimpleNamespace(closed=False, walks=1, mutations=4, library=None)
-    outcomes = [script["check_row"](row, options)[0] for row in read_rows(script["ROWS"])[::60]]
-    assert outcomes.count(script["EXACT"]) >= 0.93 * len(outcomes)
+    options = SimpleNamespace(closed=False, walks=1, mutations=4, reimport=True)
+    outcomes = [check_gbnf.check_row(row, options)[0] for row in read_rows("maskbench.jsonl.gz")[::60]]
+    assert outcomes.count(check_gbnf.EXACT) >= 0.93 * len(outcomes)
 
 
 def test_choices_are_a_trie():
@@ -168,9 +170,8 @@ def test_dynamic_is_refused(approximate):
 
 
 def test_the_fuzz_target_passes_its_seeds_and_their_mutations():
-    target = runpy.run_path(str(ROOT / "scripts" / "fuzz" / "gbnf_target.py"))
     rng = random.Random(5)
-    for seed in target["SEEDS"]:
+    for seed in gbnf_target.SEEDS:
         assert lx.gbnf(seed.decode()).to_gbnf()
         for data in (seed, *(mutate(seed.decode(), rng).encode() for _ in range(20))):
-            target["run_one"](data)
+            gbnf_target.run_one(data)

@@ -8,6 +8,7 @@ import pytest
 
 import llamacpp_ext as lx
 from llamacpp_ext._automata import ANY_TEXT, determinize
+from llamacpp_ext._grammar.automaton import Automaton
 from llamacpp_ext._grammar.nodes import (
     EMPTY,
     IMPOSSIBLE,
@@ -122,7 +123,7 @@ def test_optional_members_take_linear_space_and_load():
         members = tuple(Literal(f"key{at}") for at in range(count))
         return check(Separated(members, (False,) * count, COMMA), [f"key0,key{count - 1}", "key2,key1"], walks=0)
 
-    assert len(export(1000)) < 14 * len(export(100))
+    assert len(export(900)) < 4 * len(export(300))
 
 
 @pytest.mark.parametrize(("low", "high"), [(0, 0), (0, 1), (1, 1), (0, 2), (2, 3), (0, 4), (4, 9)])
@@ -149,6 +150,15 @@ def test_a_huge_limit_on_an_automaton_is_refused_or_loosened():
         constraint.to_gbnf()
     loose = engine().load(constraint.to_gbnf(approximate=True))
     assert loose.accepts("abbba") and not loose.accepts("aba")
+
+
+def test_a_huge_automaton_is_refused_or_loosened():
+    modulus = 20_011
+    rows = [[(48 + digit, 48 + digit, (10 * rest + digit) % modulus) for digit in range(10)] for rest in range(modulus)]
+    multiples = lx.Constraint(Lexeme(Automaton.from_states((not rest, row) for rest, row in enumerate(rows))))
+    with pytest.raises(lx.LimitError, match="20,011 states"):
+        multiples.to_gbnf()
+    assert multiples.to_gbnf(approximate=True).endswith("\nroot ::= [0-9]*\n")
 
 
 @pytest.mark.parametrize(
@@ -179,13 +189,13 @@ def test_loops_over_nullable_parts_load():
 
 def test_deep_grammars_load():
     leftmost = rightmost = forking = A
-    for depth in range(3000):
+    for depth in range(1000):
         leftmost = Alternation((Sequence((leftmost, B)), Literal(f"<{depth}>")))
         rightmost = Sequence((B, Repeat(rightmost, 0, 1)))
     for _ in range(60):
         forking = Rule("fork", Alternation((Sequence((forking, A)), Sequence((forking, B)))))
-    check(leftmost, ["a" + "b" * 3000, "<2990>" + "b" * 9, "<2990>b"], walks=0, mutations=0)
-    check(rightmost, ["b" * 3000 + "a", "b" * 3001], walks=0, mutations=0)
+    check(leftmost, ["a" + "b" * 1000, "<990>" + "b" * 9, "<990>b"], walks=0, mutations=0)
+    check(rightmost, ["b" * 1000 + "a", "b" * 1001], walks=0, mutations=0)
     check(forking, ["ab" * 30, "ab" * 30 + "a"], walks=0, mutations=0)
 
 

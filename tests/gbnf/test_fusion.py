@@ -18,9 +18,9 @@ def lexemes(grammar):
         ("[a-z_] [a-z0-9_]*", "snake_case2"),
         (r'([^"\\] | "\\" .)*', r"say \"hi\""),
         ('([ \\n] | "#" [^\\n]* "\\n")+', " # a comment\n "),
-        ("word\nword ::= [a-z] word?", "recursive"),
-        ('word\nword ::= word [a-z] | ""', "recursive"),
-        ('even\neven ::= [a-m] odd | [n-z] even | "."\nodd ::= [a-m] even | [n-z] odd | "!"', "automaton."),
+        ('word\nword ::= ([a-z] | "::") word?', "re::cursive"),
+        ("word\nword ::= word [a-z0-9] | [A-Z]", "Recursive"),
+        ('even\neven ::= [a-m] odd | [n-z] even | "."\nodd ::= [a-m] even | [n-z] odd | "!"', "automaton!"),
     ],
 )
 def test_what_tokens_run_through_is_one_lexeme(body, text):

@@ -18,7 +18,9 @@ def oracle_vocabulary():
 def check_agreement(constraint, grammar, rng, texts=(), walks=3, mutations=10, spare_tokens=30):
     """Raises AssertionError where they differ. Returns the texts that were compared."""
     start = engine().load(grammar)
-    walked = [walk_together(constraint, start.fork(), rng, spare_tokens) for _ in range(walks)]
+    # At a negated set, llama.cpp withholds the first byte of any character that begins like a member of the set.
+    untried = {0, *range(0x80, 0x100)} if "[^" in grammar else {0}
+    walked = [walk_together(constraint, start.fork(), rng, spare_tokens, untried) for _ in range(walks)]
     texts = [text for text in (*texts, *walked) if _is_readable(text)]
     texts += [mutate(rng.choice(texts), rng) for _ in range(mutations if texts else 0)]
     for text in texts:
@@ -27,13 +29,13 @@ def check_agreement(constraint, grammar, rng, texts=(), walks=3, mutations=10, s
     return texts
 
 
-def walk_together(constraint, reader, rng, spare_tokens):
+def walk_together(constraint, reader, rng, spare_tokens, untried):
     """A random text. At each step llama.cpp must allow all that we do, and no other ASCII character or end."""
     vocabulary = oracle_vocabulary()
     tables = constraint.compile(vocabulary)
     free, budgeted = tables.matcher(), tables.matcher(max_tokens=tables.min_tokens + spare_tokens)
     while True:
-        ours, theirs = set(allowed(free, vocabulary).tolist()) - {0}, set(reader.allowed())
+        ours, theirs = set(allowed(free, vocabulary).tolist()) - untried, set(reader.allowed())
         different = (ours - theirs) | {token for token in theirs - ours if token < 0x80 or token == END}
         assert not different, f"after {free.text[-200:]!r}, only one of the two allows the tokens {sorted(different)}"
         choices = [token for token in allowed(budgeted, vocabulary).tolist() if token in ours]
@@ -56,10 +58,14 @@ def mutate(text, rng):
 def check_export(constraint, rng, texts=(), **options):
     """The export agrees with `matches` on llama.cpp's engine, and again when it is imported. Returns the export."""
     grammar = constraint.to_gbnf()
-    imported = lx.gbnf(grammar)
-    for text in check_agreement(constraint, grammar, rng, texts, **options):
-        assert imported.matches(text) == constraint.matches(text), f"the import of the export differs on {text!r}"
+    check_import(constraint, grammar, check_agreement(constraint, grammar, rng, texts, **options))
     return grammar
+
+
+def check_import(constraint, grammar, texts):
+    imported = lx.gbnf(grammar)
+    for text in texts:
+        assert imported.matches(text) == constraint.matches(text), f"the import of the export differs on {text!r}"
 
 
 def _is_readable(text):

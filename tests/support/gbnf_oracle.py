@@ -21,11 +21,14 @@ import numpy as np
 
 SPECIAL_TOKENS = {"<think>": 256, "</think>": 257}
 END = 258
-_CANDIDATE = np.dtype([("id", np.int32), ("logit", np.float32), ("p", np.float32)])
 
 
 class RefusedGrammarError(Exception):
     """llama.cpp cannot load the grammar."""
+
+
+class _Candidate(ctypes.Structure):
+    _fields_ = (("id", ctypes.c_int32), ("logit", ctypes.c_float), ("p", ctypes.c_float))
 
 
 class _Candidates(ctypes.Structure):
@@ -91,8 +94,6 @@ class Reader:
     def __init__(self, llama, sampler):
         self._llama = llama
         self._sampler = sampler
-        self._buffer = np.zeros(END + 1, _CANDIDATE)
-        self._address = self._buffer.ctypes.data
 
     def __del__(self):
         self._llama.llama_sampler_free(self._sampler)
@@ -100,15 +101,17 @@ class Reader:
     def fork(self):
         return Reader(self._llama, self._llama.llama_sampler_clone(self._sampler))
 
-    def allowed(self, tokens=range(END + 1)):
-        candidates = self._buffer[: len(tokens)]
-        candidates["id"], candidates["logit"] = tokens, 0
-        self._llama.llama_sampler_apply(self._sampler, _Candidates(self._address, len(tokens), -1, False))
-        return candidates["id"][candidates["logit"] == 0].tolist()
+    def allowed(self):
+        candidates = np.zeros(END + 1, [("id", "i4"), ("logit", "f4"), ("p", "f4")])
+        candidates["id"] = np.arange(END + 1)
+        self._llama.llama_sampler_apply(self._sampler, _Candidates(candidates.ctypes.data, END + 1, -1, False))
+        return np.flatnonzero(candidates["logit"] == 0).tolist()
 
     def advance(self, token):
         """False, with nothing changed, if the token is not allowed."""
-        if not self.allowed([token]):
+        candidate = _Candidate(token)
+        self._llama.llama_sampler_apply(self._sampler, _Candidates(ctypes.addressof(candidate), 1, -1, False))
+        if candidate.logit:
             return False
         self._llama.llama_sampler_accept(self._sampler, token)
         return True
@@ -121,7 +124,9 @@ class Reader:
 
 @cache
 def engine():
-    """The engine inside llama-cpp-python."""
+    """The engine inside llama-cpp-python, or the libllama that LLAMACPP_EXT_LIBLLAMA names."""
+    if library := os.environ.get("LLAMACPP_EXT_LIBLLAMA"):
+        return Engine(library)
     package = Path(importlib.util.find_spec("llama_cpp").origin).parent
     return Engine(_library_in(package / "lib"))
 
