@@ -26,6 +26,7 @@ from .._grammar.nodes import IMPOSSIBLE, Lexeme, Literal, Literals, Node, Spelli
 from .._regex.dialects import Bound
 from .._regex.language import blaming, is_text
 from .._regex.search import Bounded, searched
+from .._regex.spelling import json_string_of
 from .formats import FORMATS, formatted
 
 _ANY_VALUE = Lexeme(ANY_TEXT, Spelling.JSON_ANY, name="string")
@@ -179,7 +180,7 @@ def _texts(values: Iterable[str]) -> list[str]:
 
 
 class _Conjunctions:
-    """The languages of sets of conditions. Schemas add one condition at a time, so most are one product from another."""
+    """The languages of sets of conditions. Schemas add one at a time, so most are one product from another."""
 
     def __init__(self) -> None:
         self._known: dict[frozenset[_Condition], Counted] = {}
@@ -219,8 +220,6 @@ def _lowered(strings: StringSet, key: bool) -> Node:
     source = None if condition.negated else condition.bounded.plain_tree
     has_lengths = strings.low or strings.high is not None
     if source is not None and not has_lengths and condition.bounded.is_too_large:
-        from .._regex.spelling import json_string_of  # Few patterns need it, and it imports the GBNF package.
-
         return json_string_of(source, Spelling.JSON_CANONICAL if key else Spelling.JSON_PLAIN)
     language = condition.counted()
     lexeme = _lexeme(language.intersect(lengths), key)

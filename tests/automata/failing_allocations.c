@@ -34,7 +34,8 @@ int main(int count, char **arguments) {
     for (; lx_allocations_until_failure = failures, (outcome = run_all(size, UINT64_MAX)); failures++)
         assert(outcome == LX_AUTOMATON_NO_MEMORY);
     lx_allocations_until_failure = -1;
-    for (uint64_t work = 0; (outcome = run_all(size, work)); work += 1 + work / 8) assert(outcome == LX_AUTOMATON_LIMIT);
+    for (uint64_t work = 0; (outcome = run_all(size, work)); work += 1 + work / 8)
+        assert(outcome == LX_AUTOMATON_LIMIT);
     printf("%ld\n", failures);
     return 0;
 }

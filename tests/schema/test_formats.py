@@ -3,6 +3,7 @@ import ipaddress
 import itertools
 import random
 import re
+from urllib.parse import quote
 
 import pytest
 from jsonschema import Draft202012Validator
@@ -38,6 +39,13 @@ EXAMPLES = {
 }
 
 
+def conforms(text, name):
+    if name.startswith("iri"):
+        # RFC 3987 maps an IRI to a URI by percent-encoding what is not ASCII.
+        text, name = re.sub(r"[^\0-\x9f]", lambda found: quote(found[0]), text), name.replace("iri", "uri")
+    return CHECKER.conforms(text, name)
+
+
 def random_member(strings, rng, longest):
     """A random walk that favours the ends of ranges. None if it finds no end in time."""
     states = strings.lower().automaton.states
@@ -57,7 +65,7 @@ def random_members(name, count):
 
 
 def test_every_format_that_jsonschema_checks_is_enforced():
-    assert set(FORMATS) == set(CHECKER.checkers) == set(EXAMPLES)
+    assert set(FORMATS) == {*CHECKER.checkers, "iri", "iri-reference"} == set(EXAMPLES)
     assert StringSet.format("int32") is None
 
 
@@ -78,15 +86,11 @@ def test_examples(name):
 def test_members_are_valid_and_the_complements_are_not(name):
     rng = random.Random(1)
     (others,) = StringSet.format(name).complement()
-    # The parser behind jsonschema's check of IRIs is slow, and knows only some forms of IPv6.
-    is_iri = name.startswith("iri")
-    for member in random_members(name, 15 if is_iri else 300):
-        if is_iri and "[" in member:
-            continue
-        assert CHECKER.conforms(member, name), member
+    for member in random_members(name, 300):
+        assert conforms(member, name), member
         at = rng.randint(0, len(member))
         mutant = member[:at] + rng.choice(["", *"09aZ:./-% \n"]) + member[at + rng.randrange(2) :]
-        assert not (mutant in others and CHECKER.conforms(mutant, name)), mutant
+        assert not (mutant in others and conforms(mutant, name)), mutant
 
 
 @pytest.mark.parametrize("name", FORMATS)
