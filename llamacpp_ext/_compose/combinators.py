@@ -86,8 +86,8 @@ class _AnyOf(Composition[Any]):
         return next((part._partial_value(text) for part in self._takers(text, finished=False)), None)
 
     def _takers(self, text: str, *, finished: bool) -> Iterator[Constraint[Any]]:
-        for part, scanner in zip(self._parts, self._scanners, strict=True):
-            lengths, viable = scanner.prefixes(text)
+        for index, part in enumerate(self._parts):
+            lengths, viable = self._prefixes(index, text)
             if len(text) in (lengths[-1:] if finished else [viable]):
                 yield part
 

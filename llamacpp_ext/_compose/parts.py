@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import cached_property
 from typing import Any, TypeVar
 
 from .._choice import choice
@@ -50,11 +49,14 @@ class Composition(Constraint[T_co]):
         if self._depth > DEEPEST_NESTING:
             raise LimitError(f"Compositions nest more than {DEEPEST_NESTING} deep. Pass many parts in one call.")
         self._parts = tuple(parts)
+        self._scanners: dict[int, Scanner] = {}
         super().__init__(root)
 
-    @cached_property
-    def _scanners(self) -> list[Scanner]:
-        return [_text_scanner(part) for part in self._parts]
+    def _prefixes(self, index: int, text: str) -> tuple[list[int], int]:
+        """`Scanner.prefixes` for one part."""
+        if index not in self._scanners:
+            self._scanners[index] = _text_scanner(self._parts[index])
+        return self._scanners[index].prefixes(text)
 
     def _divisions(self, text: str, *, finished: bool) -> Iterator[list[str]]:
         """Ways to give each part in turn a piece of `text`, where earlier parts take all that they can.
@@ -72,7 +74,7 @@ class Composition(Constraint[T_co]):
                 continue
             tried.add(place)
             starts[index:] = [start]
-            lengths, viable = self._scanners[index].prefixes(text[start:])
+            lengths, viable = self._prefixes(index, text[start:])
             left = len(text) - start
             if (index == last and left in lengths[-1:]) if finished else viable == left:
                 yield [text[begin:end] for begin, end in zip(starts, [*starts[1:], None], strict=True)]

@@ -24,6 +24,7 @@ Tool = Callable[..., Any] | Mapping[str, Any]
 
 _NO_ARGUMENTS = {"type": "object", "additionalProperties": False}
 _SCHEMA_KEYS = ("parameters", "input_schema", "inputSchema")
+_RESULT_KEYS = ("output_schema", "outputSchema", "response", "returns")
 _CALL = re.compile(r'\s*\{\s*"name"\s*:\s*("(?:[^"\\]|\\.)*")\s*,\s*"arguments"\s*:')
 
 
@@ -60,21 +61,16 @@ def _read_function(function: object, place: str) -> tuple[str, Callable[..., Any
 def _read_definition(tool: Mapping[str, Any], place: str) -> tuple[str, Constraint[Any]]:
     """Takes the nested form of Chat Completions and the flat one of Responses, with any usual key for the schema."""
     if tool.get("type", "function") != "function":
-        raise ConstraintError(
-            f"{place} has the type {tool['type']!r:.80}. Only tools of type 'function' can be called."
-        )
+        raise ConstraintError(f"{place} has the type {tool['type']!r:.80}. Only a 'function' can be called.")
     function = tool.get("function", tool)
     name = function.get("name") if isinstance(function, Mapping) else None
     if not isinstance(name, str) or not name:
         raise ConstraintError(f'{place} has no name. Write {{"name": ..., "parameters": {{...}}}}.')
-    schemas = [function[key] for key in _SCHEMA_KEYS if function.get(key) is not None]
-    if not schemas:
-        for key, value in function.items():
-            if isinstance(value, Mapping) and (key == "properties" or "properties" in value) and "utput" not in key:
-                raise ConstraintError(
-                    f"tools: {name}: the schema of the arguments belongs under 'parameters', not {key!r}."
-                )
-    schema = schemas[0] if schemas else {}
+    schema = next((function[key] for key in _SCHEMA_KEYS if function.get(key) is not None), {})
+    for key, value in () if schema else function.items():
+        # A schema under a wrong key would otherwise mean a tool without arguments.
+        if key not in _RESULT_KEYS and isinstance(value, Mapping) and "properties" in (key, *value):
+            raise ConstraintError(f"tools: {name}: the arguments' schema belongs under 'parameters', not {key!r}.")
     if not isinstance(schema, Mapping) or "object" not in _types_of(schema):
         raise ConstraintError(f"tools: {name}: the parameters must be the schema of an object, not {schema!r:.80}.")
     return name, _arguments(name, lambda: {**schema, "type": "object"} if schema else _NO_ARGUMENTS)
@@ -111,11 +107,9 @@ class _Tools(Constraint[dict[str, Any]]):
         super().__init__(nodes.Sequence((start, WHITESPACE, nodes.Alternation(tuple(calls)), _spaced("}"))))
 
     def _value(self, text: str) -> dict[str, Any]:
-        def read(call: re.Match[str]) -> dict[str, Any]:
-            name = json.loads(call[1])
-            return {"name": name, "arguments": self._arguments[name]._value(text[call.end() : -1].rstrip())}
-
-        return first_valid(filter(None, [_CALL.match(text)]), read, text)
+        _, quoted_name, arguments = _CALL.split(text, maxsplit=1)
+        name = json.loads(quoted_name)
+        return {"name": name, "arguments": first_valid([arguments[:-1].rstrip()], self._arguments[name]._value, text)}
 
     def _partial_value(self, text: str) -> Any:
         return partial_value(text)

@@ -19,11 +19,12 @@ from .._grammar.json_spelling import Speller
 from .._grammar.nodes import EMPTY, IMPOSSIBLE, Node, Spelling
 from .._grammar.walk import reachable
 from .automata import AutomatonWriter
-from .trie import trie
+from .trie import gather_literals, trie
 
 _MOST_EDGES_IN_A_PART = 100_000
 _MOST_EDGES = 200_000
 _MOST_TOKEN_IDS = 2_000
+_FEWEST_IN_A_TRIE = 8
 _TOKEN_TERMINAL = re.compile(r"<(?!\[)[^>\0]*>")
 
 
@@ -57,6 +58,8 @@ class Expander:
             case nodes.Literals():
                 texts = tuple(filter(None, node.options))
                 return builder.repeat(nodes.Literals(texts) if texts else IMPOSSIBLE, int("" not in node.options), 1)
+            case nodes.Alternation():
+                return builder.alternation(*gather_literals(parts, _FEWEST_IN_A_TRIE))
             case nodes.Rule(name="root"):
                 return parts[0]
             case nodes.Lexeme():

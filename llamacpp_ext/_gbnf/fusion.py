@@ -25,7 +25,6 @@ from .._grammar.nodes import (
     Graph,
     Lexeme,
     Literal,
-    Literals,
     Node,
     Repeat,
     Sequence,
@@ -37,6 +36,7 @@ from .._grammar.ranges import Ranges, clip, text_ranges
 from .._grammar.tail_calls import tail_corners
 from .._grammar.walk import components, reachable
 from .counts import Count, count_of, sum_of
+from .trie import gather_literals
 
 _LETTERS, _DIGITS, _SPACE = 1, 2, 4
 _FEW_STATES = 4_000
@@ -82,10 +82,7 @@ class _Fuser:
     def rebuild(self, node: Node, parts: list[Node]) -> Node:
         if not parts:
             return self.lexemes.get(node) or node
-        texts = tuple(part.text for part in parts if type(part) is Literal) if type(node) is Alternation else ()
-        if len(texts) > 1:
-            parts = [Literals(texts), *(part for part in parts if type(part) is not Literal)]
-        return self.builder.rebuild(node, parts)
+        return self.builder.rebuild(node, gather_literals(parts, 2) if type(node) is Alternation else parts)
 
     def _study(self, node: Node) -> None:
         parts = children(node)

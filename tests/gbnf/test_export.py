@@ -131,6 +131,7 @@ def test_choices_are_a_trie():
     moods = [f"My mood is {mood} ({points} points of 10)" for mood in range(1000) for points in range(10)]
     grammar = check_export(lx.choice(moods), random.Random(3))
     assert grammar.count("My mood is") == 1
+    assert lx.any_of(*moods[:100], lx.regex("[0-9]+")).to_gbnf().count("My mood is") == 1
     check_export(lx.choice("a" * size for size in range(1, 1200)), random.Random(4), ["a" * 1199, "a" * 1200])
 
 

@@ -214,7 +214,7 @@ def test_what_cannot_complete_is_pruned():
 
 
 def test_names_are_legal_and_unique():
-    names = ["root", "root", "a_b", "a-b", "a b", "a-b-2", "", "名前", "café", "9", "true", "x ::= y\n"]
+    names = ["root!", "root?", "Token", "a_b", "a-b", "a b", "a-b-2", "名前", "café", "9", "true", "x ::= y\n"]
     grammar = check(Sequence(tuple(Rule(name, Literal(f"<{at}>")) for at, name in enumerate(names))))
     defined = [line.partition(" ::= ")[0] for line in grammar.splitlines() if " ::= " in line]
     assert len(set(defined)) == len(defined) == len(names) + 1
