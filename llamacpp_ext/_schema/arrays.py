@@ -17,8 +17,11 @@ from .finite import Unlistable, Values, values_of
 from .forms import ANY_ARRAY, NOTHING, UNBOUNDED, ArrayCase, Term
 from .machine import explore
 
+_MAX_DELAY = 1000
+"""Under a maximum length, how many spare items are followed one by one. Each costs a layer of states."""
 
-def lower_array(case: ArrayCase, context: Context) -> Node:
+
+def lower_array(case: ArrayCase, context: Context, path: str) -> Node:
     if case is ANY_ARRAY:
         return context.syntax.any_array
     if case.unique and case.repeated:
@@ -32,7 +35,7 @@ def lower_array(case: ArrayCase, context: Context) -> Node:
         if compares and case.unique and not (case.prefix or case.counts):
             items = _distinct(case, context)
         elif compares or case.counts:
-            items = _ArrayMachine(case, context, compares).build()
+            items = _ArrayMachine(case, context, compares, path).build()
         else:
             items = _from(0, case, context)
     except Unlistable as values:
@@ -89,10 +92,12 @@ class _State(NamedTuple):
 
 
 class _ArrayMachine:
-    def __init__(self, case: ArrayCase, context: Context, compares: bool) -> None:
-        self._case, self._context, self._compares = case, context, compares
+    def __init__(self, case: ArrayCase, context: Context, compares: bool, path: str) -> None:
+        self._case, self._context, self._compares, self._path = case, context, compares, path
         starts = (count.start for count in case.counts)
         self._last_length = case.max if case.max < UNBOUNDED else max(1, case.min, len(case.prefix), *starts)
+        least = max(case.min, len(case.prefix), *(count.start + count.min for count in case.counts))
+        self._longest = least + _MAX_DELAY
         self._values: dict[Term, Values] = {}
         self._labels: dict[tuple[Node, bool], Node] = {}
 
@@ -109,6 +114,9 @@ class _ArrayMachine:
         if enough and state.length >= case.min and (state.seen is None or not case.repeated):
             yield EMPTY, None
         if state.length == case.max:
+            return
+        if state.length == self._longest:
+            self._context.narrowed.append((f"at most {self._longest} items while they are counted", self._path))
             return
         length = min(state.length + 1, self._last_length)
         for item, counted in self._ways(state):

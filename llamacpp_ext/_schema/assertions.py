@@ -8,7 +8,7 @@ from decimal import Decimal
 from typing import Any
 
 from .._errors import Error, LimitError
-from .faults import MAX_MINIMUM, Fault, malformed
+from .faults import MAX_MINIMUM, Fault, malformed, way_out
 from .forms import (
     ALL_KINDS,
     ANY,
@@ -60,13 +60,17 @@ def satisfying(source: Source, terms: Terms, *, annotate: bool = False) -> Form:
 
 
 def violating(source: Source, keywords: frozenset[str]) -> Iterator[Form]:
-    """Forms whose union is the values that fail `type` or one of the typed `keywords`."""
+    """Forms whose union is the values that fail `type` or one of the typed `keywords`.
+
+    Values too long to be generated, such as those above a `maxItems` of 2147483647, are left out.
+    """
     kinds = source.kinds()
     yield of_kinds(ALL_KINDS & ~kinds)
     if kinds & NUMBER:
         yield Form(numbers=tuple(part for numbers in _number_sets(source) for part in numbers.complement()))
     if kinds & STRING:
-        yield Form(strings=tuple(part for strings in _string_sets(source) for part in strings.complement()))
+        parts = (part for strings in _string_sets(source) for part in strings.complement())
+        yield Form(strings=tuple(part for part in parts if part.low <= MAX_MINIMUM))
     if kinds & ARRAY:
         yield Form(arrays=tuple(_violating_arrays(source, keywords)))
     if kinds & OBJECT:
@@ -150,8 +154,7 @@ def _pattern(pattern: object, path: str, keyword: str) -> StringSet:
     try:
         return StringSet.pattern(pattern)
     except Error as error:
-        way_out = '\nRewrite the pattern, or pass ignore={"pattern"} and validate the result yourself.'
-        raise Fault(path, f"{error}{way_out if keyword == 'pattern' else ''}", type(error)) from None
+        raise Fault(path, f"{error}\n{way_out(keyword, 'Rewrite the pattern')}", type(error)) from None
 
 
 def _items(source: Source) -> tuple[tuple[Term, ...], Term | None]:
@@ -177,7 +180,9 @@ def _is_unique(source: Source) -> bool:
 
 def _contains(source: Source) -> Count:
     inside = source.child("contains")
-    return Count(0, inside, negate(inside), _count(source, "minContains", 1), _count(source, "maxContains", UNBOUNDED))
+    is_ignored = "minContains" in source.scope.ignored and source.raw.get("minContains") == 0
+    low = _count(source, "minContains", 0 if is_ignored else 1)
+    return Count(0, inside, negate(inside), low, _count(source, "maxContains", UNBOUNDED))
 
 
 def _arrays(source: Source, annotate: bool) -> tuple[ArrayCase, ...]:
@@ -204,7 +209,7 @@ def _violating_arrays(source: Source, keywords: frozenset[str]) -> Iterator[Arra
     low, high = _count(source, "minItems", 0), _count(source, "maxItems", UNBOUNDED)
     if low:
         yield ArrayCase(max=low - 1)
-    if high < UNBOUNDED:
+    if high < MAX_MINIMUM:
         yield ArrayCase(min=high + 1)
     prefix, rest = _items(source)
     for index, item in enumerate(prefix):
@@ -220,7 +225,7 @@ def _violating_arrays(source: Source, keywords: frozenset[str]) -> Iterator[Arra
             yield ArrayCase(rest=count.outside)
         elif count.min:
             yield ArrayCase(counts=(count._replace(min=0, max=count.min - 1),))
-        if count.max < UNBOUNDED:
+        if count.max < MAX_MINIMUM:
             yield ArrayCase(min=count.max + 1, counts=(count._replace(min=count.max + 1, max=UNBOUNDED),))
 
 
@@ -230,8 +235,10 @@ def some_item(start: int, item: Term) -> ArrayCase:
 
 
 def _key_rules(source: Source, names: frozenset[str]) -> KeyRules:
-    patterns = []
-    if "patternProperties" in source.keywords:
+    patterns: list[tuple[StringSet, Term]] = []
+    if "patternProperties" in source.scope.ignored and "patternProperties" in source.raw:
+        patterns.append((StringSet.ANY, ANY))  # Any key may be one that a pattern matches.
+    elif "patternProperties" in source.keywords:
         for pattern, value in source.children_by_key("patternProperties").items():
             path = f"{source.path}/patternProperties/{pointer_step(pattern)}"
             patterns.append((_pattern(pattern, path, "patternProperties"), value))
@@ -245,7 +252,7 @@ def required_keys(source: Source) -> tuple[str, ...]:
 
 def _objects(source: Source, terms: Terms, annotate: bool) -> tuple[ObjectCase, ...]:
     keywords = source.keywords
-    has_properties, has_additional = "properties" in keywords, "additionalProperties" in keywords
+    has_properties, has_additional = "properties" in keywords, "additionalProperties" in source.raw
     values = source.children_by_key("properties") if has_properties else {}
     declared, listed = tuple(values), required_keys(source)
     case = ObjectCase(values, frozenset(listed), declared, listed, has_properties, has_additional)
@@ -287,7 +294,7 @@ def _violating_objects(source: Source, keywords: frozenset[str]) -> Iterator[Obj
     low, high = _count(source, "minProperties", 0), _count(source, "maxProperties", UNBOUNDED)
     if low:
         yield ObjectCase(max=low - 1)
-    if high < UNBOUNDED:
+    if high < MAX_MINIMUM:
         yield ObjectCase(min=high + 1, min_path=f"{source.path}/maxProperties")
 
 

@@ -12,7 +12,7 @@ from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar, overload
 
 from .._constraint import Constraint
-from .._errors import ConstraintError, LimitError, ParseError
+from .._errors import ConstraintError, LimitError
 from .._partial_json import partial_value
 from .context import Context
 from .faults import MAX_BYTES, Fault
@@ -134,7 +134,7 @@ class SchemaConstraint(Constraint[Any]):
         try:
             return json.loads(text)
         except (RecursionError, ValueError) as error:
-            raise ParseError(f"The text matches, but Python cannot read it: {error}.", text) from None
+            raise LimitError(f"The text matches, but is beyond Python's JSON parser: {error}.") from None
 
     def _partial_value(self, text: str) -> Any:
         return partial_value(text)

@@ -39,9 +39,11 @@ def malformed(path: str, expected: str, found: object) -> Fault:
 
 def unenforceable(path: str, reason: str, remedy: str) -> Fault:
     """`path` ends with the keyword."""
-    keyword = path.rpartition("/")[2]
-    way_out = f'{remedy}, or pass ignore={{"{keyword}"}} and validate the result yourself.'
-    return Fault(path, f"cannot be enforced {reason}.\n{way_out}")
+    return Fault(path, f"cannot be enforced {reason}.\n{way_out(path.rpartition('/')[2], remedy)}")
+
+
+def way_out(keyword: str, remedy: str) -> str:
+    return f'{remedy}, or pass ignore={{"{keyword}"}} and validate the result yourself.'
 
 
 def too_complex(what: str) -> LimitError:

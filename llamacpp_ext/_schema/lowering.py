@@ -26,7 +26,7 @@ def lower(term: Term, context: Context) -> Node:
             if form.objects:
                 options.append(_objects(form, context, rule.path))
             for case in form.arrays:
-                options.append(lower_array(case, context))
+                options.append(lower_array(case, context, rule.path))
         except Error as error:
             raise Fault(rule.path, str(error), type(error)) from None
         rule.body = either(options)

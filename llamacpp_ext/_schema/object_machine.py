@@ -8,6 +8,7 @@ extra member stops being a witness when a later one could have the same key and 
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import partial
 from json.encoder import encode_basestring
 from typing import NamedTuple
 
@@ -16,7 +17,7 @@ from .clauses import Clauses, after_skipping, after_writing, initial_clauses
 from .context import Context
 from .faults import unenforceable
 from .forms import ANY, NOTHING, UNBOUNDED, ObjectCase, Term
-from .key_groups import key_groups, listed_keys
+from .key_groups import key_groupings, listed_keys
 from .machine import explore
 from .members import Region, split_by_keys, string_sets
 from .strings import StringSet
@@ -64,10 +65,9 @@ class ObjectMachine:
         self._witness_keys = [context.normalizer.form(witness.keys) for witness in case.witnesses]
         self._members: dict[tuple[str, Term], Node] = {}
         self._after_comma: dict[Node, Node] = {}
-        self._groups = self._count_by_groups()
+        self._groupings = self._plan_counting()
         self._bounded = case.max < (UNBOUNDED if self._regions else len(self._ordered) + len(loose))
         self._free = self._extras(StringSet.ANY, 0)
-        self._grouped = [extra for bit, group in enumerate(self._groups) for extra in self._extras(group, 1 << bit)]
         self._undoable = sum(1 << bit for bit, witness in enumerate(case.witnesses) if witness.value is not ANY)
         self._needed = sum(1 << bit for bit, key in enumerate(loose) if key in case.required)
 
@@ -78,18 +78,23 @@ class ObjectMachine:
             return IMPOSSIBLE
         missing = case.min if case.min > len(case.required) else 0
         start = _State(0, 0, missing, clauses, (1 << len(case.witnesses)) - 1)
-        return explore(start, self._moves, self._context.normalizer.effort)
+        machines = []
+        for groups in self._groupings or [[]]:
+            grouped = [extra for bit, group in enumerate(groups) for extra in self._extras(group, 1 << bit)]
+            machines.append(explore(start, partial(self._moves, grouped), self._context.normalizer.effort))
+        return either(machines)
 
-    def _count_by_groups(self) -> list[StringSet]:
+    def _plan_counting(self) -> list[list[StringSet]]:
+        """The groupings of extra keys. Where there are too many for that, listed keys get a fixed order instead."""
         case = self._case
         needed = case.min - len(case.required)
         if needed < 2 or not self._regions:
             return []
-        groups = key_groups(self._regions, needed)
-        if groups is not None:
-            if any(group.values is None for group in groups):
+        groupings = key_groupings(self._regions, needed)
+        if groupings:
+            if any(group.values is None for group in groupings[0]):
                 self._context.narrowed.append(("extra keys count only if they differ at one end", self._path))
-            return groups
+            return groupings
         keys = listed_keys(self._regions, _MAX_LISTED_KEYS)
         if keys is not None:
             algebra = self._context.normalizer.algebra
@@ -100,7 +105,7 @@ class ObjectMachine:
             raise unenforceable(case.min_path, reason, "List the keys in `properties`")
         return []
 
-    def _moves(self, state: _State) -> Iterator[_Move]:
+    def _moves(self, grouped: list[_Extra], state: _State) -> Iterator[_Move]:
         if state.position < len(self._ordered):
             yield from self._ordered_moves(state)
             return
@@ -114,7 +119,7 @@ class ObjectMachine:
             if not state.used >> bit & 1:
                 yield from self._writing(key, self._values[key], state._replace(used=state.used | 1 << bit))
         if state.written < len(self._values) + self._case.min + _MAX_DELAY:
-            yield from self._extra_moves(state)
+            yield from self._extra_moves(grouped, state)
 
     def _ordered_moves(self, state: _State) -> Iterator[_Move]:
         key, position = self._ordered[state.position], state.position
@@ -139,11 +144,11 @@ class ObjectMachine:
             target = after._replace(unmet=state.unmet & ~shows, fragile=state.fragile & ~shows)
             yield self._placed(self._members[key, narrower], state), target
 
-    def _extra_moves(self, state: _State) -> Iterator[_Move]:
+    def _extra_moves(self, grouped: list[_Extra], state: _State) -> Iterator[_Move]:
         if state.written >= self._case.max:
             return
-        by_group = bool(self._groups) and (state.missing > 1 or bool(state.groups))
-        for member, shows, undoes, group in self._grouped if by_group else self._free:
+        by_group = bool(grouped) and (state.missing > 1 or bool(state.groups))
+        for member, shows, undoes, group in grouped if by_group else self._free:
             group = group or 1
             missing = state.missing - bool(state.missing and not state.groups & group)
             undone = state.fragile & undoes

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from .forms import ANY, NOTHING, Conjunction, Disjunction, Term
-from .sources import Negation
+from .sources import Negation, Source
 
 
 class Terms:
     def __init__(self) -> None:
-        self._conjunctions: dict[tuple[Term, ...], Conjunction] = {}
+        self._conjunctions: dict[tuple[Term, ...], Term] = {}
         self._disjunctions: dict[tuple[Term, ...], Disjunction] = {}
 
     def both(self, left: Term, right: Term) -> Term:
@@ -17,13 +17,13 @@ class Terms:
         if left is ANY or right is NOTHING:
             return right
         old = parts_of(left)
-        parts = (*old, *(part for part in parts_of(right) if part not in old))
-        if len(parts) == len(old):
+        new = tuple(part for part in parts_of(right) if part not in old)
+        if not new:
             return left
+        parts = old + new
         if parts not in self._conjunctions:
-            if any(isinstance(part, Negation) and part.source in parts for part in parts):
-                return NOTHING
-            self._conjunctions[parts] = Conjunction(parts, left)
+            contradicts = any(_denies(one, other) or _denies(other, one) for one in old for other in new)
+            self._conjunctions[parts] = NOTHING if contradicts else Conjunction(parts, left)
         return self._conjunctions[parts]
 
     def all_of(self, first: Term, *others: Term) -> Term:
@@ -42,3 +42,13 @@ class Terms:
 
 def parts_of(term: Term) -> tuple[Term, ...]:
     return term.parts if isinstance(term, Conjunction) else (term,)
+
+
+def _denies(negation: Term, term: Term) -> bool:
+    """Branches of a `oneOf` often repeat a subschema word for word, and working out that it excludes itself is slow."""
+    if not (isinstance(negation, Negation) and isinstance(term, Source)):
+        return False
+    source = negation.source
+    if source.scope is not term.scope or term.scope.ignored:
+        return False
+    return source is term or (source.raw == term.raw and repr(source.raw) == repr(term.raw))  # `==` takes true for 1.

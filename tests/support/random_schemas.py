@@ -4,6 +4,7 @@ import json
 import re
 
 import jsonschema
+import referencing
 
 KEYS = ["a", "b", "c", "ab", "x1"]
 SCALARS = [None, True, False, 0, 1, 2, 3, -1, 6, 1.5, "", "a", "b", "ab", "x1", "abc"]
@@ -12,6 +13,7 @@ TYPES = ["null", "boolean", "integer", "number", "string", "array", "object"]
 DRAFTS = {
     "4": "http://json-schema.org/draft-04/schema#",
     "7": "http://json-schema.org/draft-07/schema#",
+    "2019": "https://json-schema.org/draft/2019-09/schema",
     "2020": "https://json-schema.org/draft/2020-12/schema",
 }
 
@@ -26,9 +28,10 @@ _BY_TYPE = {
     ],
 }
 _IN_PLACE = ["allOf", "anyOf", "oneOf", "oneOf", "not", "if"]
-_NEWER_THAN = {
+_LEFT_OUT = {
     "4": {"unevaluatedItems", "unevaluatedProperties", "contains", "propertyNames", "if", "const"},
     "7": {"unevaluatedItems", "unevaluatedProperties"},
+    "2019": {"unevaluatedItems", "unevaluatedProperties"},  # jsonschema departs from this draft on both.
     "2020": set(),
 }
 
@@ -56,7 +59,7 @@ class _Maker:
         rng, schema = self.rng, {}
         keywords = [*_BY_TYPE[focus], *_IN_PLACE * (depth > 0), "type", rng.choice(["enum", "const", "type"])]
         for keyword in rng.choices(keywords, k=rng.randint(1, 3)):
-            if keyword not in _NEWER_THAN[self.draft]:
+            if keyword not in _LEFT_OUT[self.draft]:
                 schema.update(self.keyword(keyword, depth, focus, nested))
         return schema
 
@@ -73,7 +76,7 @@ class _Maker:
         return self.schema(depth - 1, rng.choice(list(_BY_TYPE)), nested=True)
 
     def keyword(self, keyword, depth, focus, nested):
-        rng, old = self.rng, self.draft != "2020"
+        rng, old = self.rng, self.draft in ("4", "7")
 
         def same():
             return self.schema(depth - 1, focus, nested)
@@ -100,7 +103,9 @@ class _Maker:
                 return {keyword: True, "items": {"enum": rng.sample(SCALARS[3:], 3)}}
             case "prefixItems":
                 prefix = [self.child(depth) for _ in range(rng.randint(1, 2))]
-                return {"items": prefix, "additionalItems": self.child(depth)} if old else {keyword: prefix}
+                if self.draft != "2020":
+                    return {"items": prefix, "additionalItems": self.child(depth)}
+                value = prefix
             case "contains":
                 counts = {} if old else {name: rng.randrange(3) for name in ("minContains", "maxContains")}
                 return {keyword: self.child(depth), **{k: v for k, v in counts.items() if rng.random() < 0.4}}
@@ -130,4 +135,6 @@ class _Maker:
 
 
 def validator_for(schema):
-    return jsonschema.validators.validator_for(schema, jsonschema.Draft202012Validator)(schema)
+    """With an empty registry, so that it never fetches a reference."""
+    kind = jsonschema.validators.validator_for(schema, jsonschema.Draft202012Validator)
+    return kind(schema, registry=referencing.Registry())
