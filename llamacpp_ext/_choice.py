@@ -17,7 +17,7 @@ _MEMOISED_ANSWERS = 1 << 16
 
 
 @overload
-def choice(options: type[E], *, leading_space: bool = False) -> Constraint[E]: ...
+def choice(options: type[E], *, leading_space: bool = False) -> Constraint[E]: ...  # type: ignore[overload-overlap]
 @overload
 def choice(options: Iterable[E], *, leading_space: bool = False) -> Constraint[E]: ...
 @overload

@@ -52,7 +52,7 @@ def _encode_by_rank(vocabulary: Vocabulary, text: bytes) -> list[int]:
     def find(piece: bytes) -> int:
         return int(lib.lx_vocabulary_find(vocabulary._pointer, piece, len(piece)))
 
-    tokens = []
+    tokens: list[int] = []
     for word in _WORDS.findall(text):
         parts = [word] if find(word) >= 0 else [word[at : at + 1] for at in range(len(word))]
         ranks = [find(parts[at] + parts[at + 1]) for at in range(len(parts) - 1)]

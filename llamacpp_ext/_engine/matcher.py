@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import codecs
 import operator
+import weakref
 from typing import Any
 
 import numpy as np
@@ -25,7 +26,17 @@ _NO_MASK: Any = object()
 class Matcher:
     """Made by `TokenTables.matcher`. One thread uses it at a time."""
 
-    __slots__ = ("__weakref__", "_mask", "_mask_pointer", "_mask_words", "_max_tokens", "_pointer", "_tables", "_vocabulary")
+    __slots__ = (
+        "__weakref__",
+        "_mask",
+        "_mask_pin",
+        "_mask_pointer",
+        "_mask_words",
+        "_max_tokens",
+        "_pointer",
+        "_tables",
+        "_vocabulary",
+    )
 
     def __init__(self, pointer: Any, tables: NativeTables, vocabulary: Vocabulary, max_tokens: int | None) -> None:
         self._pointer = ffi.gc(pointer, lib.lx_matcher_free)
@@ -167,7 +178,7 @@ class Matcher:
         raise TokenError(f"Token {token} ({name}) is not allowed after {place}{budget}.")
 
     def _bind_mask(self, out: Any) -> None:
-        """Check an array once. The pointer holds a buffer export, so the memory stays until another is bound."""
+        """Check an array once. Its memory stays until another is bound: numpy resizes none with a weak reference."""
         array = out if isinstance(out, np.ndarray) or not hasattr(out, "__dlpack__") else np.from_dlpack(out)
         words = self._vocabulary._mask_words
         if not isinstance(array, np.ndarray) or array.dtype not in _MASK_TYPES:
@@ -179,6 +190,7 @@ class Matcher:
             raise ValueError("The mask must be contiguous, aligned and writable.")
         self._mask_pointer = ffi.from_buffer(_WORDS, array)
         self._mask_words = array.size
+        self._mask_pin = weakref.ref(array.base if isinstance(array.base, np.ndarray) else array)
         self._mask = out if array is out else _NO_MASK
 
 

@@ -36,7 +36,9 @@ class Mismatch:
                 runs.append([chr(byte)])
         names = [name for run in runs for name in ([f"{run[0]!r} to {run[-1]!r}"] if len(run) > 3 else map(repr, run))]
         if any(byte >= 0x80 for byte in self.expected):
-            names.append("another non-ASCII character" if not self.text[self.offset :][:1].isascii() else "non-ASCII text")
+            names.append(
+                "another non-ASCII character" if not self.text[self.offset :][:1].isascii() else "non-ASCII text"
+            )
         if self.may_end:
             names.append("the end of the text")
         return " or ".join(filter(None, [", ".join(names[:-1]), *names[-1:]])) or "nothing, since no text matches"

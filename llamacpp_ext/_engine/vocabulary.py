@@ -12,12 +12,15 @@ from functools import cached_property
 from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
+from .._errors import LimitError
 from .._native_core import ffi, lib
 from .status import check
 
 if TYPE_CHECKING:
     from .._grammar.program import Program
     from .native_tables import NativeTables
+
+_LONGEST_TOKEN = 4096
 
 
 class Vocabulary:
@@ -48,7 +51,12 @@ class Vocabulary:
             spellings[token], kinds[token] = b"", lib.LX_TOKEN_END
         if lib.LX_TOKEN_END not in kinds:
             raise ValueError("end_tokens is empty, so no output could ever end.")
-        lengths = ffi.from_buffer("uint32_t[]", array("I", map(len, spellings)))
+        sizes = array("I", map(len, spellings))
+        if (longest := max(sizes)) > _LONGEST_TOKEN:
+            raise LimitError(
+                f"pieces[{sizes.index(longest)}] has {longest} bytes, above the limit of {_LONGEST_TOKEN}."
+            )
+        lengths = ffi.from_buffer("uint32_t[]", sizes)
         made = ffi.new("lx_vocabulary **")
         check(lib.lx_vocabulary_new(b"".join(spellings), lengths, bytes(kinds), len(kinds), made), "Vocabulary")
         self._adopt(made[0])

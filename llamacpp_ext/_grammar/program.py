@@ -48,7 +48,7 @@ def ask_options(next_options: NextOptions, text: str) -> tuple[str, ...]:
     return options
 
 
-def checked_options(options: Iterable[str], place: str) -> tuple[str, ...]:
+def checked_options(options: object, place: str) -> tuple[str, ...]:
     if isinstance(options, str | bytes) or not isinstance(options, Iterable):
         raise ConstraintError(f"{place}: expected a list of strings, got {options!r:.80}. Write one option as [text].")
     listed = tuple(options)

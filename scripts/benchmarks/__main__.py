@@ -54,7 +54,9 @@ def median_run(runs: tuple[Figure, ...]) -> Figure:
 
 def table_row(figure: Figure) -> str:
     ours, theirs = (f"{value:,.0f}" if value >= 100 else f"{value:.3g}" for value in (figure.ours, figure.theirs))
-    target = "" if figure.target is None else f"{figure.target:g}" + (" (missed)" if ratio(figure) > figure.target else "")
+    target = (
+        "" if figure.target is None else f"{figure.target:g}" + (" (missed)" if ratio(figure) > figure.target else "")
+    )
     shown = f"{ratio(figure):.{2 if ratio(figure) < 1 else 3}g}" if figure.theirs else ""
     cells = [figure.measure, f"{ours} {figure.unit}", figure.peer, f"{theirs} {figure.unit}", shown, target]
     return "| " + " | ".join(cell.strip() for cell in cells) + " |"

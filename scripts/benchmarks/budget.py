@@ -47,4 +47,6 @@ def tight(every: int) -> Figures:
         if ordinary.passed and replay(engine, spec, []).passed:
             theirs += ordinary.steps
             ours += [step for tokens, valid in tests if valid for step in hurried_steps(engine, spec, tokens, rng)]
-    yield compare("Step with a tight budget", [np.array(ours) / 1e3, np.array(theirs) / 1e3], "llguidance, no budget", 99, 1.0)
+    yield compare(
+        "Step with a tight budget", [np.array(ours) / 1e3, np.array(theirs) / 1e3], "llguidance, no budget", 99, 1.0
+    )

@@ -81,4 +81,6 @@ def mood(every: int) -> Figures:
         result = lx.generate(llm, example.PROMPT, make())
         whole = time.perf_counter() - start
         ours = constraint_work(make, llm, list(result.tokens))
-        yield Figure(f"The mood example with {name}: the constraint", ours * 1e3, "all of `generate`", whole * 1e3, "ms", 0.02)
+        yield Figure(
+            f"The mood example with {name}: the constraint", ours * 1e3, "all of `generate`", whole * 1e3, "ms", 0.02
+        )

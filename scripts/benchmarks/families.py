@@ -20,7 +20,11 @@ PROSE = (
 
 def record(size: int, *, required: bool) -> tuple[Spec, dict[str, Any]]:
     names = [f"{word}_{index}" for index, word in zip(range(size), PROSE.split() * size, strict=False)]
-    schema = {"type": "object", "properties": {name: {"type": "string"} for name in names}, "additionalProperties": False}
+    schema = {
+        "type": "object",
+        "properties": {name: {"type": "string"} for name in names},
+        "additionalProperties": False,
+    }
     spec = Spec("json_schema", schema | {"required": names} if required else schema)
     return spec, {name: name for name in (names if required else names[::10])}
 
@@ -28,14 +32,21 @@ def record(size: int, *, required: bool) -> tuple[Spec, dict[str, Any]]:
 def families() -> Iterator[tuple[str, Spec, list[str]]]:
     for pattern in (".{1,200}", "[a-z ]{1,200}", r"\w+( \w+){0,40}"):
         yield f"Regex `{pattern}`", Spec("regex", pattern), [PROSE, PROSE[4:]]
-    yield "String pattern `^.{1,200}$`", Spec("json_schema", {"type": "string", "pattern": "^.{1,200}$"}), [written(PROSE)]
+    yield (
+        "String pattern `^.{1,200}$`",
+        Spec("json_schema", {"type": "string", "pattern": "^.{1,200}$"}),
+        [written(PROSE)],
+    )
     rng = random.Random(0)
     members = sorted({" ".join(rng.sample(PROSE.split(), 4)) for _ in range(6000)})[:5000]
     enum = Spec("json_schema", {"type": "array", "items": {"enum": members}})
     yield "Enum of 5,000", enum, [written(rng.sample(members, 30))]
     spec, value = record(500, required=False)
     yield "500 optional properties", spec, [written(value)]
-    node = {"type": "object", "properties": {"id": {"type": "integer"}, "kids": {"type": "array", "items": {"$ref": "#"}}}}
+    node = {
+        "type": "object",
+        "properties": {"id": {"type": "integer"}, "kids": {"type": "array", "items": {"$ref": "#"}}},
+    }
     yield "Recursion 200 deep", Spec("json_schema", node), ['{"id": 1, "kids": [' * 200 + "]}" * 200]
     language = Spec("gbnf", (DATA / "language.gbnf").read_text(encoding="utf-8"))
     yield "A programming language in GBNF", language, [(DATA / "language.txt").read_text(encoding="utf-8")]
@@ -60,7 +71,9 @@ def beside_llguidance(every: int) -> Figures:
     work = [(Spec("json_schema", row["schema"]), instances(row, "gemma-4")) for row in maskbench(10 * every)]
     pairs = [[replay(engine, spec, tokens) for engine in engines] for spec, tokens in work]
     ours_all, theirs_all = map(list, zip(*(pair for pair in pairs if all(one.passed for one in pair)), strict=True))
-    yield Figure("MaskBench on Gemma 4: step, mean", mean_step(ours_all), "llguidance", mean_step(theirs_all), "µs", 1.0)
+    yield Figure(
+        "MaskBench on Gemma 4: step, mean", mean_step(ours_all), "llguidance", mean_step(theirs_all), "µs", 1.0
+    )
 
 
 def cost(spec: Spec, value: Any) -> tuple[float, float]:
@@ -82,5 +95,7 @@ def growth(every: int) -> Figures:
         "An output of 3,000 strings": ("300", (items, [PROSE] * 3000), (items, [PROSE] * 300)),
     }
     for name, (smaller, large, small) in cases.items():
-        for measure, unit, ours, theirs in zip(("time", "cache"), ("ms", "kB"), cost(*large), cost(*small), strict=True):
+        for measure, unit, ours, theirs in zip(
+            ("time", "cache"), ("ms", "kB"), cost(*large), cost(*small), strict=True
+        ):
             yield Figure(f"{name}: {measure}", ours, smaller, theirs, unit, 10)

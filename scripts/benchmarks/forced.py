@@ -1,17 +1,21 @@
 """Forced tokens: whether they are the tokenizer's own, and what they save on a real model."""
 
 import statistics
+from collections.abc import Sequence
+from contextlib import suppress
 from functools import partial
+from itertools import product
 
 from pydantic import BaseModel
 
 import llamacpp_ext as lx
+from scripts.datasets import Row
 from scripts.make_gguf import default_path, ensure_converted
 
 from .common import Figure, Figures, instances, maskbench, seconds, tokenizer
 
 
-def count_runs(tables: lx.TokenTables, tokens: list[int]) -> tuple[int, int]:
+def count_instance_runs(tables: lx.TokenTables, tokens: list[int]) -> tuple[int, int]:
     """The forced runs in an instance that are the tokenizer's own tokens, and all of them."""
     matcher, agreeing, runs, at = tables.matcher(), 0, 0, 0
     while at < len(tokens):
@@ -24,20 +28,21 @@ def count_runs(tables: lx.TokenTables, tokens: list[int]) -> tuple[int, int]:
     return agreeing, runs
 
 
-def agreement(every: int) -> Figures:
-    vocabulary = lx.vocabulary(tokenizer())
+def count_runs(rows: Sequence[Row], vocabulary: lx.Vocabulary) -> tuple[int, int]:
+    """The same over the valid instances that their schemas accept, with and without extra keys."""
     counts = []
-    for row in maskbench(every):
-        try:
-            tables = lx.json_schema(row["schema"]).compile(vocabulary)
-        except lx.Error:
-            continue
-        for tokens, valid in instances(row):
-            try:
-                counts += [count_runs(tables, tokens)] if valid else []
-            except lx.TokenError:
-                continue
-    agreeing, runs = map(sum, zip(*counts, strict=True))
+    for row in rows:
+        with suppress(lx.ConstraintError, lx.LimitError):
+            tables = lx.json_schema(row["schema"], extra_keys=True).compile(vocabulary)
+            closed = lx.json_schema(row["schema"]).compile(vocabulary)
+            for (tokens, valid), each in product(instances(row), (tables, closed)):
+                with suppress(lx.TokenError):
+                    counts += [count_instance_runs(each, tokens)] if valid else []
+    return sum(agreeing for agreeing, _ in counts), sum(runs for _, runs in counts)
+
+
+def agreement(every: int) -> Figures:
+    agreeing, runs = count_runs(maskbench(every), lx.vocabulary(tokenizer()))
     yield Figure("Forced runs that are not the tokenizer's own", runs - agreeing, "all forced runs", runs, "", 0.01)
 
 
@@ -61,4 +66,6 @@ def generation(every: int) -> Figures:
     if len(free().tokens) != count:
         raise SystemExit("The free text ended early, so it cannot be compared.")
     ours, theirs = map(statistics.median, zip(*((seconds(constrained), seconds(free)) for _ in range(5)), strict=True))
-    yield Figure("`generate`, four boolean fields", ours * 1e3, f"{count} unconstrained tokens", theirs * 1e3, "ms", 0.75)
+    yield Figure(
+        "`generate`, four boolean fields", ours * 1e3, f"{count} unconstrained tokens", theirs * 1e3, "ms", 0.75
+    )

@@ -149,4 +149,10 @@ def applying_masks(every: int) -> Figures:
     theirs = mean(kernel, tensors)
     yield Figure("Applying a mask to a row", mean(partial(apply_mask, logits), masks), "xgrammar", theirs, "µs")
     portable = mean(partial(apply_mask, strided, portable=True), masks)
-    yield Figure("Applying a mask to llama.cpp's candidates", mean(partial(apply_mask, strided), masks), "our portable loop", portable, "µs")
+    yield Figure(
+        "Applying a mask to llama.cpp's candidates",
+        mean(partial(apply_mask, strided), masks),
+        "our portable loop",
+        portable,
+        "µs",
+    )

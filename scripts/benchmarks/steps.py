@@ -55,7 +55,10 @@ def beside_llguidance(every: int) -> Figures:
     yield compare("Cold step", [each.cold_steps for each in times], "llguidance", None, 0.15)
     yield compare("First mask", first_masks, "llguidance", 50, 0.5)
     yield compare("First mask", first_masks, "llguidance", 99, 1.0)
-    for name, counted in (("Schemas passed", "passed"), ("Schemas with an invalid instance accepted", "accepted_invalid")):
+    for name, counted in (
+        ("Schemas passed", "passed"),
+        ("Schemas with an invalid instance accepted", "accepted_invalid"),
+    ):
         ours, theirs = (sum(getattr(one, counted) for one in column) for column in by_engine)
         yield Figure(name, ours, "llguidance", theirs, "")
     for percentile in PLOTTED_PERCENTILES:
@@ -75,5 +78,7 @@ def with_cold_caches(every: int) -> Figures:
     """Before each step, 64 MB pass through the processor's caches, as a model's weights would."""
     weights = np.ones(8 << 20)
     rows = maskbench(every * COLD_CACHES_SAMPLE)
-    times = common_times(replay_all([Ours(), Llguidance()], [{**row, "tests": row["tests"][:1]} for row in rows], weights.sum))
+    times = common_times(
+        replay_all([Ours(), Llguidance()], [{**row, "tests": row["tests"][:1]} for row in rows], weights.sum)
+    )
     yield compare("Step with cold CPU caches", [each.steps for each in times], "llguidance", None, None)

@@ -26,7 +26,9 @@ RECORD = {
 def build(output, sources, *flags, compiler=None):
     compiler = compiler or os.environ.get("CC", "cc")
     include = [f"-I{ROOT / 'native'}", f"-I{EXERCISE.parent}"]
-    subprocess.run([compiler, "-std=c11", "-g", *include, *CORE, *sources, *flags, "-pthread", "-o", output], check=True)
+    subprocess.run(
+        [compiler, "-std=c11", "-g", *include, *CORE, *sources, *flags, "-pthread", "-o", output], check=True
+    )
     return output
 
 

@@ -10,7 +10,9 @@ from llamacpp_ext._grammar.automaton import Automaton
 from llamacpp_ext._grammar.nodes import Spelling
 
 SCALARS = [(0, 0xD7FF), (0xE000, 0x10FFFF)]
-SHORT_ESCAPES = {b"\\" + bytes([letter]): ord(meant) for letter, meant in zip(b'"\\/bfnrt', '"\\/\b\f\n\r\t', strict=True)}
+SHORT_ESCAPES = {
+    b"\\" + bytes([letter]): ord(meant) for letter, meant in zip(b'"\\/bfnrt', '"\\/\b\f\n\r\t', strict=True)
+}
 UNICODE_ESCAPES = {
     Spelling.JSON_CANONICAL: [(0, 7), (11, 11), (14, 31)],
     Spelling.JSON_PLAIN: [(0, 31), (0x7F, 0xD7FF), (0xE000, 0x10FFFF)],
@@ -85,6 +87,10 @@ def can_end(lexeme, state, length):
 @cache
 def as_lexeme(char_set):
     return nodes.Lexeme(Automaton.from_states([(False, [(*pair, 1) for pair in char_set.ranges]), (True, [])]))
+
+
+def read_in_literal(rest, byte):
+    return (rest[1:],) if rest[0] == byte else None
 
 
 def read_in_lexeme(frame, byte):
@@ -185,10 +191,7 @@ class Reference:
     def read_byte(self, state, byte):
         stacks = []
         for top, *rest in filter(None, self.states[state]):
-            if isinstance(top, bytes):
-                front = (top[1:],) if top[0] == byte else None
-            else:
-                front = read_in_lexeme(top, byte)
+            front = (read_in_literal if isinstance(top, bytes) else read_in_lexeme)(top, byte)
             if front is not None:
                 stacks.append((*front, *rest))
         target = self.moves[state][byte] = self.close(stacks)

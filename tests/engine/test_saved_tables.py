@@ -1,0 +1,107 @@
+import random
+import subprocess
+from pathlib import Path
+
+import pytest
+
+import llamacpp_ext as lx
+from examples.character import Character
+from llamacpp_ext._native_core import lib
+from tests.support.data import ROOT
+from tests.support.masks import allowed, byte_vocabulary
+from tests.support.models import smollm_gguf
+from tests.support.native import RECORD, build
+
+VERSION_1 = Path(__file__).with_name("version-1.tables")
+
+
+def fixture_vocabulary():
+    """The vocabulary that the version 1 file was saved for. It must never change."""
+    return byte_vocabulary(
+        b'{"', b'":', b'","', b'"}', b"ab", b" a", b"\xc3\xa9", special_tokens=["<think>", "</think>"]
+    )
+
+
+def accepts(tables, vocabulary, tokens):
+    matcher = tables.matcher(max_tokens=200)
+    for token in [*tokens, *vocabulary.end_tokens]:
+        if token not in allowed(matcher, vocabulary):
+            return False
+        matcher.advance(token)
+    return True
+
+
+@pytest.mark.parametrize(
+    ("thought", "answer", "is_valid"),
+    [
+        (b"hm", '{"a":"é\\n","b":["be",1],"t":{"a":"xy","b":[1,"a"],"t":"abc de"},"more":[null]}', True),
+        (b"", '{ "a": "xy", "b": ["a", "be"], "t": -1.5e3 }', True),
+        (b"too long", '{"a":"xy","b":["a","be"]}', False),
+        (b"", '{"a":"x","b":["a","be"]}', False),
+        (b"", '{"a":"xy","b":["a","a"]}', False),
+        (b"", '{"a":"xy","b":["a","be"],"a":"xy"}', False),
+    ],
+)
+def test_a_version_1_file_loads(thought, answer, is_valid):
+    vocabulary = fixture_vocabulary()
+    tables = lx.TokenTables.load(VERSION_1, vocabulary)
+    assert accepts(tables, vocabulary, [263, *thought, 264, *answer.encode()]) == is_valid
+
+
+def test_loaded_tables_bring_their_token_tables_and_give_the_same_masks(tmp_path):
+    first, second = (lx.Vocabulary.from_gguf(smollm_gguf()) for _ in range(2))
+    original = lx.json_schema(RECORD, extra_keys=True).compile(first)
+    original.save(tmp_path / "record.tables")
+    loaded = lx.TokenTables.load(str(tmp_path / "record.tables"), second)
+    assert lib.lx_vocabulary_cache_size(second._pointer) > 20 * len(second) // 8
+    assert (tmp_path / "record.tables").stat().st_size > len(original._vocabulary) // 8 * 5
+    assert loaded.min_tokens == original.min_tokens
+    rng = random.Random(0)
+    for _ in range(10):
+        left, right = original.matcher(max_tokens=60), loaded.matcher(max_tokens=60)
+        while not left._has_ended:
+            tokens = allowed(left, first).tolist()
+            assert allowed(right, second).tolist() == tokens
+            token = rng.choice(tokens)
+            left.advance(token)
+            right.advance(token)
+
+
+def test_any_damage_is_a_clear_error(tmp_path):
+    content, rng, path = VERSION_1.read_bytes(), random.Random(0), tmp_path / "damaged.tables"
+    flips = (content[:at] + bytes([content[at] ^ 4]) + content[at + 1 :] for at in rng.sample(range(len(content)), 60))
+    for damaged in [b"", b"{}", content[:-4], content[:40], content + b"\0" * 4, *flips]:
+        path.write_bytes(damaged)
+        with pytest.raises(lx.ConstraintError, match=r"damaged\.tables: the file is damaged"):
+            lx.TokenTables.load(path, fixture_vocabulary())
+
+
+def test_another_vocabulary_is_a_clear_error():
+    with pytest.raises(lx.ConstraintError, match="another vocabulary"):
+        lx.TokenTables.load(VERSION_1, byte_vocabulary())
+
+
+def test_a_failed_save_leaves_the_old_file(tmp_path, monkeypatch):
+    path = tmp_path / "kept.tables"
+    path.write_bytes(b"old")
+
+    def full_disk(descriptor):
+        raise OSError(28, "No space left on device")
+
+    monkeypatch.setattr("os.fsync", full_disk)
+    with pytest.raises(OSError, match="No space left"):
+        lx.choice(["a"]).compile(byte_vocabulary()).save(path)
+    assert [(file, file.read_bytes()) for file in tmp_path.iterdir()] == [(path, b"old")]
+
+
+def test_the_c_example_generates_from_saved_tables_with_no_python(tmp_path):
+    import llama_cpp
+
+    libraries = Path(llama_cpp.__file__).parent / "lib"
+    flags = [f"-I{libraries.parents[1] / 'include'}", f"-L{libraries}", f"-Wl,-rpath,{libraries}", "-lllama"]
+    # The example keeps to the decoding calls that both older and newer versions of llama.cpp have.
+    warnings = ["-Wall", "-Wextra", "-Werror", "-Wno-deprecated-declarations"]
+    program = build(tmp_path / "generate", [ROOT / "examples" / "generate.c"], *warnings, *flags)
+    lx.json_schema(Character).compile(lx.Vocabulary.from_gguf(smollm_gguf())).save(tmp_path / "character.tables")
+    command = [program, smollm_gguf(), tmp_path / "character.tables", "A knight, as JSON:", "40"]
+    Character.model_validate_json(subprocess.run(command, check=True, capture_output=True).stdout)
