@@ -66,10 +66,7 @@ def _replay(matcher: Matcher, tokens: Iterable[int]) -> Iterator[int]:
         try:
             matcher.advance(token)
         except TokenError as error:
-            raise BackendError(
-                f"The host returned an output that the constraint forbids. {error} Beam search does so when it is "
-                "asked for more sequences than the constraint allows."
-            ) from error
+            raise BackendError(f"The host returned an output that the constraint forbids. {error}") from error
         yield token
 
 

@@ -4,10 +4,12 @@ import signal
 import subprocess
 import sys
 import threading
+from types import SimpleNamespace
 
 import pytest
 import torch
 import transformers
+from transformers.generation import GenerateDecoderOnlyOutput
 from llamacpp_ext.bridges import transformers as hf
 
 import llamacpp_ext as lx
@@ -37,12 +39,16 @@ def test_beams(tiny, tokenizer):
 
 
 def test_more_beams_than_outputs_never_gives_an_invalid_one(tiny, tokenizer):
-    try:
-        results = hf.generate(tiny, tokenizer, "A", lx.regex("a"), max_tokens=8, num_beams=4, num_return_sequences=4)
-    except lx.BackendError as error:
-        assert "more sequences" in str(error)
-    else:
-        assert {result.text for result in results} == {"a"}
+    results = hf.generate(tiny, tokenizer, "A", lx.regex("a"), max_tokens=8, num_beams=4, num_return_sequences=4)
+    assert [result.text for result in results] == ["a"] * 4
+
+
+def test_a_token_that_the_constraint_forbids_is_never_returned(tiny, tokenizer):
+    def ignore_the_processors(model, input_ids, **options):
+        return GenerateDecoderOnlyOutput(sequences=torch.cat([input_ids, input_ids], dim=1))
+
+    with pytest.raises(lx.BackendError, match="forbids"):
+        hf.generate(tiny, tokenizer, "A", lx.regex("a"), custom_generate=ignore_the_processors)
 
 
 def test_drafts_give_the_same_result_streamed_or_not(tiny, tokenizer):
@@ -77,8 +83,18 @@ def test_a_forced_first_token_and_a_summarisers_defaults(tokenizer):
     assert tokenizer.decode(row[0], skip_special_tokens=True) == "1111"
 
 
-def test_forced_tokens_resume_past_a_sliding_window(tokenizer):
-    model = tiny_torch_model(tokenizer, architecture="mistral", sliding_window=4)
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"architecture": "mistral", "sliding_window": 4},
+        {"architecture": "phi3"},
+        {"architecture": "gpt2"},
+        {"architecture": "mamba", "state_size": 4},
+    ],
+    ids=lambda settings: settings["architecture"],
+)
+def test_every_kind_of_cache_sees_the_forced_tokens(tokenizer, settings):
+    model = tiny_torch_model(tokenizer, **settings)
     result = hf.generate(model, tokenizer, "Count up:", lx.regex("([0-9] is the next of all the numbers:){3}"))
     prompt = tokenizer.encode("Count up:")
     logits = model(torch.tensor([prompt + result.tokens])).logits[0, len(prompt) - 1 :]
@@ -112,7 +128,7 @@ def test_a_seed_leaves_the_global_generator_alone(tiny, tokenizer):
     [
         ({"max_new_tokens": 5}, TypeError, "max_tokens"),
         ({"cache_implementation": "paged"}, lx.BackendError, "paged"),
-        ({"generation_config": transformers.GenerationConfig(cache_implementation="paged")}, lx.BackendError, "paged"),
+        ({"generation_config": SimpleNamespace(cache_implementation="paged")}, lx.BackendError, "paged"),
         ({"assistant_tokenizer": object()}, lx.BackendError, "same tokenizer"),
         ({"num_beams": 2}, lx.BackendError, "one sequence"),
     ],

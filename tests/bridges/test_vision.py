@@ -27,7 +27,7 @@ def tiny_vlm():
         {"hidden_size": 16, "intermediate_size": 16, "num_hidden_layers": 1, "num_attention_heads": 1}
     )
     torch.manual_seed(0)
-    return transformers.AutoModelForImageTextToText.from_config(config, dtype=torch.float32).eval()
+    return transformers.AutoModelForImageTextToText.from_config(config).float().eval()
 
 
 def inputs_given(model, *arguments, **options):
