@@ -39,7 +39,7 @@ def add_arguments(parser: ArgumentParser, *, runs: bool) -> None:
     group.add_argument("--backend", choices=list(_LOADERS), help="default: llamacpp")
     group.add_argument("--trust-remote-code", action="store_true", default=None, help="run the model's own Python")
     if not runs:
-        parser.set_defaults(image=[], **dict.fromkeys(_BACKENDS_OF_OPTION))
+        parser.set_defaults(image=[], quiet=False, **dict.fromkeys(_BACKENDS_OF_OPTION))
         return
     group.add_argument("--mmproj", metavar="GGUF", help="llamacpp: the projector that reads images")
     group.add_argument("--context", type=values.count, metavar="N", help=f"llamacpp: default {_DEFAULT_CONTEXT} tokens")
@@ -105,6 +105,9 @@ def _backend(arguments: Namespace) -> str:
         )
     if backend != "llamacpp" and is_gguf:
         raise UsageError(f"--backend {backend} takes a folder or a hub repository. A GGUF file runs on llamacpp.")
+    is_path = arguments.model.startswith(".") or os.path.isabs(arguments.model)
+    if backend != "llamacpp" and is_path and not os.path.isdir(arguments.model):
+        raise UsageError(f"--model {arguments.model}: there is no such folder.")
     if arguments.image and backend == "llamacpp" and arguments.mmproj is None:
         raise UsageError("--image on llamacpp needs the model's projector. Name it with --mmproj.")
     if arguments.image and backend == "mlx":
@@ -130,6 +133,8 @@ def _load_llamacpp(arguments: Namespace) -> LocalModel:
 def _load_transformers(arguments: Namespace) -> LocalModel:
     bridge = import_module("llamacpp_ext.bridges.transformers")
     transformers = import_module("transformers")
+    if arguments.quiet:
+        transformers.logging.disable_progress_bar()
     if arguments.threads is not None:
         import_module("torch").set_num_threads(arguments.threads)
     options = {"trust_remote_code": bool(arguments.trust_remote_code)}

@@ -70,6 +70,7 @@ def test_a_failure_prints_no_answer_and_has_its_exit_code(cli, reply, code):
         ("-m m.gguf -p p --image absent.png", "no such file"),
         ("-m m.gguf -p p --image person.json", "--mmproj"),
         ("-m m.gguf -p p --system s --no-chat", "--system needs the chat template"),
+        ("-m ./absent -p p --backend mlx", "no such folder"),
         ("-m folder -p p", "not a GGUF file"),
         ("--server ftp://127.0.0.1 -p p", "not the address of a server"),
         ("--server ftp://127.0.0.1 -p p --backend mlx", "--backend cannot be used with --server"),

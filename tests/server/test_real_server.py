@@ -10,6 +10,7 @@ from pydantic import BaseModel, Field
 
 import llamacpp_ext as lx
 from llamacpp_ext._cli import main
+from llamacpp_ext._server import endpoints
 from llamacpp_ext._server import server as server_module
 from tests.support.servers import real_server
 
@@ -86,6 +87,15 @@ def test_a_control_token_stays_in_the_text(server, grammar):
     for result in (server.generate(prompt, constraint), list(server.stream(prompt, constraint))[-1]):
         assert result.text.endswith("<|im_start|>b")
         assert 1 in result.tokens
+
+
+def test_the_chat_endpoint_keeps_spaces_and_reasoning_too(server, monkeypatch):
+    monkeypatch.setattr(endpoints, "_templated", lambda *_: None)
+    text = " <think>a</think> b "
+    assert server.generate(MESSAGES, lx.choice([text])).text == text
+    assert list(server.stream(MESSAGES, lx.choice([text])))[-1].text == text
+    with pytest.raises(lx.BudgetError):
+        server.generate(MESSAGES, lx.choice([text]), max_tokens=2)
 
 
 def test_a_grammar_that_the_server_cannot_load_is_an_error(server, monkeypatch):
