@@ -1,7 +1,7 @@
 """Sorts extra keys into groups, so that two keys can be known to differ.
 
 A grammar cannot remember a free-form key, and a parser keeps only the last of two equal keys. So an extra key counts
-towards `minProperties` only if no earlier one was in its group. Keys are grouped once by their first character and once by
+towards `minProperties` only if no earlier one was in its group. Keys are grouped by their first character and again by
 their last, and either grouping may show that there are enough. A few listed keys each make a group.
 """
 

@@ -107,7 +107,7 @@ _DRAFT_4 = _DRAFT_6 - _words("const contains propertyNames")
 _DRAFT_2019 = (_DRAFT_7 | _SINCE_2019 | {"$recursiveRef"}) - {"dependencies"}
 _DRAFT_2020 = (_DRAFT_2019 | {"prefixItems", "$dynamicRef"}) - {"$recursiveRef"}
 
-UNSPECIFIED = Dialect("2020-12", ENFORCED)
+UNSPECIFIED = Dialect("2020-12", ENFORCED, borrowed=_words("dependencies $recursiveRef"))
 """With no `$schema`: 2020-12, with the older drafts' keywords and OpenAPI's `nullable`."""
 _DIALECTS = {
     "draft-04": _dialect("draft 4", _DRAFT_4, "id", ref_hides_siblings=True),

@@ -42,6 +42,7 @@ def test_a_pointer_from_the_root_works_below_an_identifier():
 def test_a_later_keyword_narrows_an_older_draft_but_never_fails_a_subschema():
     check({"$schema": DRAFT_4, "const": 1}, ["1"], ["2"])
     check({"$schema": DRAFT_4, "not": {"type": "integer", "const": 1}}, ['"a"'], ["1", "2"])
+    check({"oneOf": [{"type": "object"}, {"dependencies": {"a": ["b"]}}]}, ["1"], [{"a": 1}])
     check({"$schema": DRAFT_6, "if": INTEGER, "then": False}, ["1"])
 
 
