@@ -75,9 +75,9 @@ class Card(BaseModel):
 )
 def test_smolvlm_reads_a_card():
     card = Image.new("RGB", (512, 320), "white")
-    text = "First name: Maria\nLast name: Lopez\nID: 48213"
+    text = "First name: Maria\nLast name: Miller\nID: 48213"
     ImageDraw.Draw(card).multiline_text((30, 60), text, "black", ImageFont.load_default(size=36), spacing=24)
     model, projector = os.environ["LLAMACPP_EXT_VISION_GGUF"], os.environ["LLAMACPP_EXT_VISION_MMPROJ"]
     llm = load_model(model, projector=projector, n_ctx=2048)
     result = lx.generate(llm, "Read the first name, last name and ID on the card, as JSON.", Card, images=card)
-    assert result.value == Card(FirstName="Maria", LastName="Lopez", ID=48213)
+    assert result.value == Card(FirstName="Maria", LastName="Miller", ID=48213)
