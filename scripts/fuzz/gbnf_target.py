@@ -30,9 +30,9 @@ def run_one(data: bytes) -> None:
 
 
 def _texts(constraint: lx.Constraint[str], data: bytes) -> list[str]:
-    """A text that matches, and some near it."""
+    """A text that matches, and some near it. None is long, since a very ambiguous grammar takes cubic time."""
     shortest = constraint._scanner.shortest()
     assert shortest is not None
     noise = data.decode(errors="ignore")[-8:]
     near = [shortest[1:], shortest[:-1], shortest * 2, *(shortest + character for character in noise)]
-    return [shortest, *near] if len(shortest) < 10_000 else []
+    return [shortest, *near] if len(shortest) < 200 else []

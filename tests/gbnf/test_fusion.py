@@ -1,5 +1,7 @@
 """The shape of an imported grammar decides its speed, so these look at which lexemes it has."""
 
+import random
+
 import pytest
 
 import llamacpp_ext as lx
@@ -56,3 +58,31 @@ def test_a_part_whose_automaton_explodes_stays_as_it_is():
 def test_a_list_by_tail_recursion_needs_no_stack():
     root = lx.gbnf('root ::= "[" list "]"\nlist ::= <item> ("," list)?')._root
     assert not any(cyclic for _, cyclic in components([root], children))
+
+
+def random_counts(rng, depth=3):
+    """An expression over the rule `c`, and the numbers of `c` below 40 that it matches."""
+    kind = rng.choice(["c", "repeat", "repeat", "sequence", "either"]) if depth else "c"
+    if kind == "c":
+        return "c", {1}
+    text, counts = random_counts(rng, depth - 1)
+    if kind == "repeat":
+        low = rng.randrange(4)
+        high = rng.choice([low or 1, low + 1, low + 2, None])
+        reached = [{0}]
+        for _ in range(high or 40):
+            reached.append({done + more for done in reached[-1] for more in counts if done + more < 40})
+        return f"({text}){{{low},{high or ''}}}", set().union(*reached[low:])
+    other, more_counts = random_counts(rng, depth - 1)
+    if kind == "either":
+        return f"({text} | {other})", counts | more_counts
+    return f"({text} {other})", {done + more for done in counts for more in more_counts if done + more < 40}
+
+
+def test_counts_are_joined_only_where_they_leave_no_gap():
+    rng = random.Random(0)
+    for _ in range(300):
+        text, counts = random_counts(rng)
+        constraint = lx.gbnf(f'root ::= "\\"" {text} "\\"" | x\nx ::= [A-Z] ({text})\nc ::= [a-z]')
+        for form in ('"{}"', "X{}"):
+            assert {count for count in range(40) if constraint.matches(form.format("a" * count))} == counts, text
