@@ -6,9 +6,10 @@ Usage: python examples/read_card.py [IMAGE]
 import json
 import sys
 
-from llamacpp_ext.bridges import transformers as hf
 from PIL import Image, ImageDraw, ImageFont
 from transformers import AutoModelForImageTextToText, AutoProcessor
+
+from llamacpp_ext.bridges import transformers as hf
 
 NAME = "HuggingFaceTB/SmolVLM-256M-Instruct"
 SCHEMA = """{

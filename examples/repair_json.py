@@ -7,8 +7,9 @@ import sys
 from enum import Enum
 
 import mlx_lm
-from llamacpp_ext.bridges import mlx
 from pydantic import BaseModel, Field
+
+from llamacpp_ext.bridges import mlx
 
 
 class Fruit(str, Enum):

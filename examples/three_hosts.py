@@ -8,12 +8,12 @@ import sys
 import llama_cpp
 import mlx.core as mx
 import mlx_lm
-from llamacpp_ext.bridges import mlx
-from llamacpp_ext.bridges import transformers as hf
 from pydantic import BaseModel
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 import llamacpp_ext as lx
+from llamacpp_ext.bridges import mlx
+from llamacpp_ext.bridges import transformers as hf
 
 NAME = "HuggingFaceTB/SmolLM2-135M-Instruct"
 PROMPT = "The capital of France, as JSON:"

@@ -11,12 +11,12 @@ import mlx.core as mx
 import numpy as np
 import pytest
 import torch
-from llamacpp_ext.bridges import mlx
-from llamacpp_ext.bridges import transformers as hf
 from mlx_lm.tokenizer_utils import TokenizerWrapper
 from pydantic import BaseModel, field_validator
 
 import llamacpp_ext as lx
+from llamacpp_ext.bridges import mlx
+from llamacpp_ext.bridges import transformers as hf
 from tests.support.bridges import (
     T5,
     Basket,

@@ -9,11 +9,11 @@ import mlx.core as mx
 import mlx_lm
 import numpy as np
 import pytest
-from llamacpp_ext.bridges import mlx
 from mlx_lm.sample_utils import make_sampler
 from mlx_lm.tokenizer_utils import TokenizerWrapper
 
 import llamacpp_ext as lx
+from llamacpp_ext.bridges import mlx
 from tests.support.bridges import (
     CARD,
     CARD_QUESTION,

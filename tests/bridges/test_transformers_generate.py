@@ -10,9 +10,9 @@ import pytest
 import torch
 import transformers
 from transformers.generation import GenerateDecoderOnlyOutput
-from llamacpp_ext.bridges import transformers as hf
 
 import llamacpp_ext as lx
+from llamacpp_ext.bridges import transformers as hf
 from tests.support.bridges import T5, Hero, Review, passes_of, tiny_torch_model, tokenizer_named
 from tests.support.data import ROOT
 

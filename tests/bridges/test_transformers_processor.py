@@ -9,9 +9,9 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 import torch
 import transformers
-from llamacpp_ext.bridges import transformers as hf
 
 import llamacpp_ext as lx
+from llamacpp_ext.bridges import transformers as hf
 from tests.support.bridges import T5, Hero, moods, passes_of, tiny_torch_model, tokenizer_named
 
 BUDGET = 26

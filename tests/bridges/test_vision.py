@@ -4,9 +4,9 @@ from unittest import mock
 import pytest
 import torch
 import transformers
-from llamacpp_ext.bridges import transformers as hf
 
 import llamacpp_ext as lx
+from llamacpp_ext.bridges import transformers as hf
 from tests.support.bridges import CARD, CARD_QUESTION, CARD_SCHEMA, SMOLVLM, TINY
 
 DIGITS = lx.regex("[0-9]{6}")

@@ -10,11 +10,11 @@ import pytest
 import sentencepiece
 import tokenizers
 import transformers
-from llamacpp_ext.bridges import mlx
-from llamacpp_ext.bridges import transformers as hf
 from tokenizers import decoders, models
 
 import llamacpp_ext as lx
+from llamacpp_ext.bridges import mlx
+from llamacpp_ext.bridges import transformers as hf
 from tests.support.bridges import SMOLLM, T5, Basket, Hero, moods, tokenizer_named
 from tests.support.data import real_vocabulary
 from tests.support.masks import allowed
