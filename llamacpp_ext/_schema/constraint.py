@@ -5,14 +5,14 @@ from __future__ import annotations
 import difflib
 import json
 import marshal
-import os
 import pickle
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar, overload
 
 from .._constraint import Constraint
 from .._errors import ConstraintError, LimitError
+from .._grammar.nodes import IMPOSSIBLE
 from .._partial_json import partial_value
 from .context import Context
 from .faults import MAX_BYTES, Fault
@@ -52,7 +52,7 @@ def json_schema(
 ) -> Constraint[T]: ...
 @overload
 def json_schema(
-    source: Mapping[str, Any] | bool | str | os.PathLike[str] | object,
+    source: object,
     *,
     whitespace: str = ...,
     extra_keys: bool = ...,
@@ -112,7 +112,7 @@ class SchemaConstraint(Constraint[Any]):
         try:
             root, context = self._read(document)
             value = lower(root, context)
-            while matches_nothing(value):
+            while value is IMPOSSIBLE or (context.may_have_dead_rules and matches_nothing(value)):
                 if context.extra_keys or not context.narrowed:
                     raise why_impossible(root, context)
                 # Each closed object is possible by itself, but they can need one another without end.
@@ -171,18 +171,18 @@ class _TypeConstraint(SchemaConstraint):
         if isinstance(source, Constraint):
             raise ConstraintError("json_schema: this is a Constraint already. Use it as it is.")
         self._source = source
-        self.described: Described = describe(source, ignore=options.ignore, max_digits=options.max_digits)
-        super().__init__(Document(self.described.schema), {}, options)
+        self._described: Described = describe(source, ignore=options.ignore, max_digits=options.max_digits)
+        super().__init__(Document(self._described.schema), {}, options)
 
     def _value(self, text: str) -> Any:
-        return self.described.validate_json(text)
+        return self._described.validate_json(text)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _TypeConstraint, (self._source, self._options)
 
 
 def depends_on_clock(constraint: Constraint[Any]) -> bool:
-    return isinstance(constraint, _TypeConstraint) and constraint.described.depends_on_clock
+    return isinstance(constraint, _TypeConstraint) and constraint._described.depends_on_clock
 
 
 class _Snapshot(NamedTuple):

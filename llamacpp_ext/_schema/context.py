@@ -22,6 +22,8 @@ class Context:
         self.extra_keys = extra_keys
         self.nodes = syntax.prebuilt.copy()
         self.pending: list[tuple[Rule, Form]] = []
+        self.may_have_dead_rules = False
+        """Whether a rule is impossible, or is used twice and so may be recursive. If not, every node has a text."""
         self.narrowed: list[tuple[str, str]] = []
         """What the defaults took away, and at which path."""
 
@@ -39,6 +41,8 @@ class Context:
                 if node is not IMPOSSIBLE:
                     node = Rule(term.name, node, term.path)
             self.nodes[term] = node
+        elif term.path:
+            self.may_have_dead_rules = True
         return node
 
     def scalars(self, form: Form, path: str) -> list[Node]:

@@ -30,6 +30,7 @@ def lower(term: Term, context: Context) -> Node:
         except Error as error:
             raise Fault(rule.path, str(error), type(error)) from None
         rule.body = either(options)
+        context.may_have_dead_rules |= rule.body is IMPOSSIBLE
     return root
 
 
