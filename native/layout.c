@@ -80,6 +80,7 @@ static void plan_terminals(layout *l) {
         lx_position *terminal = &l->plans[index].terminal;
         if (node->op == LX_OP_LITERALS) {
             *terminal = literals(l, strings, node->string_count);
+            lx_add_prospects(l->network, l->vocabulary, terminal->target, node->string_count);
         } else if (node->op == LX_OP_LEXEME) {
             bool ignores_limit = node->fields[2] && l->vocabulary->is_for_text;
             *terminal =

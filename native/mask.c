@@ -34,51 +34,46 @@ static inline void allow(walker *k, lx_tokens tokens, lx_item item) {
 }
 
 static inline void add_stop(walker *k, lx_cursor cursor, lx_set *state) {
-    if (!cursor.node->fanout) return;
+    if (!cursor.node->fanout || state->size == state->is_accepting) return;
     uint64_t node = (uintptr_t)cursor.node;
     lx_item mark = {state, (uint32_t)node, (uint32_t)(node >> 32), 0, 0};
     if (lx_seen_add(&k->w->walked, &mark)) LX_PUSH(k->w->stops, (lx_stop){cursor, state});
 }
 
-/* Queues the pairs of children that have the same byte. */
-static inline void pair_children(lx_workspace *w, lx_pair pair) {
-    const lx_node *token = lx_children(pair.token), *token_end = token + pair.token->fanout;
-    const lx_node *literal = lx_children(pair.literal), *literal_end = literal + pair.literal->fanout;
-    if (pair.literal->fanout * 4 <= pair.token->fanout || pair.literal->fanout == 1) {
-        for (; literal < literal_end; literal++)
-            if ((token = lx_child(pair.token, literal->byte)) != NULL) LX_PUSH(w->pairs, (lx_pair){token, literal});
-        return;
-    }
-    while (token < token_end && literal < literal_end) {
-        unsigned token_byte = token->byte, literal_byte = literal->byte;
-        if (token_byte == literal_byte) LX_PUSH(w->pairs, (lx_pair){token, literal});
-        token += token_byte <= literal_byte;
-        literal += literal_byte <= token_byte;
-    }
+/* The state after an item's terminal. */
+static lx_set *state_after(lx_tables *tables, const lx_item *item) {
+    lx_item seed = lx_after(tables, item);
+    return lx_close(tables, &seed, 1);
 }
 
-static void leave_literal(walker *k, const lx_item *item, lx_cursor cursor, const lx_node *end) {
-    lx_item seed = lx_after(k->tables, item);
-    if (lx_position_of(k->tables, item)->kind == LX_DYNAMIC) {
-        seed = lx_next_segment(k->tables, item, end);
-        /* The walk goes on, so that the caller can answer all questions at once. */
-        if (!lx_segment_of(k->tables, &seed)) {
-            k->lacks_options = true;
-            return;
-        }
-    }
-    add_stop(k, cursor, lx_close(k->tables, &seed, 1));
+static void leave_segment(walker *k, const lx_item *item, lx_cursor cursor, const lx_node *end) {
+    lx_item seed = lx_next_segment(k->tables, item, end);
+    /* Without options the walk goes on, so that the caller can answer all questions at once. */
+    if (lx_segment_of(k->tables, &seed)) add_stop(k, cursor, lx_close(k->tables, &seed, 1));
+    else k->lacks_options = true;
+}
+
+static void take_prospect(walker *k, const lx_item *item, const lx_prospect *prospect, bool can_complete) {
+    if (can_complete && prospect->tokens.count) add_tokens(k, prospect->tokens);
+    lx_set *follow = state_after(k->tables, item);
+    for (uint32_t at = 0; at < prospect->exit_count && follow->size > follow->is_accepting; at++)
+        add_stop(k, (lx_cursor){prospect->exits[at], k->vocabulary->trie.ids}, follow);
 }
 
 static void walk_literals(walker *k, lx_item item, lx_cursor cursor) {
     const lx_network *network = &k->tables->network;
     const lx_node *literals = network->literals.at;
     lx_workspace *w = k->w;
-    pair_children(w, (lx_pair){cursor.node, literals + item.at});
-    if (!w->pairs.size) return;
+    bool may_have_prospect = network->prospects.size && !k->by_item && cursor.node == k->vocabulary->trie.node;
+    const lx_prospect *prospect = may_have_prospect ? lx_prospect_at(network, item.at) : NULL;
+    if (!prospect) lx_pair_children(&w->pairs, (lx_pair){cursor.node, literals + item.at});
+    if (!prospect && !w->pairs.size) return;
     uint64_t after = lx_distance_after(k->tables, &item);
     uint64_t longest = literals[item.at].height < LX_TALLEST ? literals[item.at].height : network->literals.size;
     if (after != LX_NEVER) k->farthest = LX_MAX(k->farthest, after + longest - 1);
+    if (prospect) take_prospect(k, &item, prospect, after != LX_NEVER);
+
+    lx_set *follow = NULL;
     size_t visits = 0;
     for (; w->pairs.size; visits++) {
         lx_pair pair = w->pairs.at[--w->pairs.size];
@@ -87,8 +82,11 @@ static void walk_literals(walker *k, lx_item item, lx_cursor cursor) {
             (k->vocabulary->has_all_bytes || network->literal_distances.at[item.at] != LX_NONE))
             allow(k, lx_ids_at(cursor.ids, pair.token), item);
         if (!pair.token->fanout) continue;
-        if (pair.literal->ends) leave_literal(k, &item, (lx_cursor){pair.token, cursor.ids}, pair.literal);
-        pair_children(w, pair);
+        lx_pair_children(&w->pairs, pair);
+        if (!pair.literal->ends) continue;
+        lx_cursor rest = {pair.token, cursor.ids};
+        if (lx_position_of(k->tables, &item)->kind == LX_DYNAMIC) leave_segment(k, &item, rest, pair.literal);
+        else add_stop(k, rest, follow ? follow : (follow = state_after(k->tables, &item)));
     }
     lx_spend(k->tables->cache, visits);
 }
@@ -110,8 +108,7 @@ static const lx_byte_set *first_bytes(lx_tables *tables, lx_set *state) {
 
 const lx_span *lx_item_span(lx_tables *tables, const lx_item *item, lx_cursor cursor, bool by_state, lx_set **follow) {
     const lx_position *position = lx_position_of(tables, item);
-    lx_item seed = lx_after(tables, item);
-    *follow = lx_close(tables, &seed, 1);
+    *follow = state_after(tables, item);
     lx_span_key key = {cursor.node, position->lexeme, item->at, LX_NONE, 0, by_state, *first_bytes(tables, *follow)};
     /* Counts beyond the longest token's reach all give one span. */
     uint32_t reach = cursor.node->height;
@@ -128,7 +125,7 @@ static const lx_exits *walk_guard(walker *k, lx_item item, lx_cursor cursor, con
     const lx_lexeme *lexeme = lx_position_of(k->tables, &item)->lexeme;
     lx_workspace *w = k->w;
     w->excepted.size = w->subset.size = 0;
-    pair_children(w, (lx_pair){cursor.node, literals + item.guard});
+    lx_pair_children(&w->pairs, (lx_pair){cursor.node, literals + item.guard});
     /* Beside each pair, the lexeme's state before its byte. */
     for (uint32_t state = item.at;;) {
         while (w->subset.size < w->pairs.size) LX_PUSH(w->subset, state);
@@ -142,7 +139,7 @@ static const lx_exits *walk_guard(walker *k, lx_item item, lx_cursor cursor, con
             LX_APPEND(w->excepted, tokens.ids, tokens.count);
             allow(k, tokens, (lx_item){item.context, item.position, state, 0, (uint32_t)(pair.literal - literals)});
         }
-        pair_children(w, pair);
+        lx_pair_children(&w->pairs, pair);
     }
     if (w->excepted.size)
         *except = (lx_tokens){LX_COPY(&k->tables->states.arena, w->excepted.at, w->excepted.size), NULL,

@@ -49,8 +49,23 @@ typedef struct {
     lx_nodes literals;              /* all of the grammar's tries */
     lx_words literal_distances;     /* from each node to the end of a string, or LX_NONE */
     LX_VECTOR(lx_lexeme *) lexemes; /* one reference for each lexeme node of the program */
+    lx_map prospects;
+    lx_arena arena; /* for the prospects */
     bool is_dynamic, names_tokens;
 } lx_network;
+
+/* The tokens that end within a list of literals from one of its nodes, and the nodes of the vocabulary's trie at which
+ * longer ones leave it. */
+typedef struct {
+    uint32_t node, exit_count;
+    lx_tokens tokens;
+    const lx_node *const *exits;
+} lx_prospect;
+
+/* Only a trie of very many strings gets any. */
+void lx_add_prospects(lx_network *network, const lx_vocabulary *vocabulary, uint32_t root, uint32_t count);
+/* The network owns the result, which is NULL for most nodes. */
+const lx_prospect *lx_prospect_at(const lx_network *network, uint32_t node);
 
 /* The passes, in order. The first needs the cache's lock. All are guarded, and use the arena for scratch. */
 void lx_network_acquire_lexemes(lx_network *network, const lx_program *program, lx_vocabulary *vocabulary);

@@ -1,7 +1,7 @@
 /* Computes a span by walking a trie of tokens through a lexeme.
  *
- * At the root of the vocabulary, where a walk would visit a quarter of a million nodes, it goes shape by shape and
- * takes whole the families that the lexeme treats evenly. */
+ * At the root of the vocabulary and just below it, where a walk would visit up to a quarter of a million nodes, it goes
+ * shape by shape and takes whole the families that the lexeme treats evenly. */
 #include "cache.h"
 
 typedef struct {
@@ -95,7 +95,7 @@ typedef struct {
     uint32_t settles;
 } verdict;
 
-static verdict judge(walk *w, int shape_index, const lx_node *node, uint32_t transition) {
+static verdict judge(walk *w, int shape_index, const lx_node *node, uint32_t transition, bool reads_head) {
     const lx_shape *shape = &w->vocabulary->shapes[shape_index];
     const lx_lexeme *lexeme = w->lexeme;
     verdict result = {node, transition, LX_NONE, 0};
@@ -104,7 +104,7 @@ static verdict judge(walk *w, int shape_index, const lx_node *node, uint32_t tra
     if (!lx_is_point(lexeme, state) || (w->key.shortfall && !lexeme->padding.size)) return result;
 
     const lx_evenness *even = lx_evenness_of(w->lexeme, state, w->vocabulary, shape_index);
-    bool head_leaves = !shape->headless && lexeme->states[state].accepting && !w->has_door[node->byte];
+    bool head_leaves = reads_head && lexeme->states[state].accepting && !w->has_door[node->byte];
     if ((even->accepts || head_leaves) && lx_byte_sets_meet(&w->key.follow, &shape->first_bytes)) return result;
     if (even->alive < longest && !even->then_dead) return result;
     longest = LX_MIN(longest, even->alive);
@@ -155,27 +155,44 @@ static void take_families(walk *w, const lx_shape *shape, const verdict *verdict
     }
 }
 
+/* The lexeme reads the heads too. */
 static void walk_shape(walk *w, int index) {
     const lx_shape *shape = &w->vocabulary->shapes[index];
     const lx_node *root = shape->trie.node;
     verdict verdicts[LX_HEAD_COUNT];
     unsigned count = 0;
-    w->ids = shape->trie.ids;
-    if (shape->headless) {
-        verdicts[count++] = judge(w, index, root, w->key.state);
-    } else if (shape->alphabet) {
-        for (const lx_node *head = lx_children(root); count < root->fanout; head++) {
-            uint32_t transition = lx_transition(w->lexeme, w->key.state, head->byte);
-            verdicts[count++] = transition ? judge(w, index, head, transition) : (verdict){head, 0, 0, 0};
-        }
+    for (const lx_node *head = lx_children(root); count < root->fanout; head++) {
+        uint32_t transition = lx_transition(w->lexeme, w->key.state, head->byte);
+        verdicts[count++] = transition ? judge(w, index, head, transition, true) : (verdict){head, 0, 0, 0};
     }
     take_families(w, shape, verdicts, count);
-    if (!shape->alphabet || (shape->headless && verdicts[0].longest == LX_NONE))
-        enter_children(w, (lx_visit){root, w->key.state, 0}, true);
-    else
-        for (const verdict *v = verdicts; v < verdicts + count; v++)
-            if (v->longest == LX_NONE) enter(w, v->node, v->transition, 0, true);
-    finish_visits(w);
+    for (const verdict *v = verdicts; v < verdicts + count; v++)
+        if (v->longest == LX_NONE) enter(w, v->node, v->transition, 0, true);
+}
+
+/* The lexeme begins at the bodies of one family. */
+static void walk_family(walk *w, int index, const lx_node *node) {
+    const lx_shape *shape = &w->vocabulary->shapes[index];
+    verdict v = shape->alphabet ? judge(w, index, node, w->key.state, false) : (verdict){node, 0, LX_NONE, 0};
+    if (v.longest == LX_NONE) enter_children(w, (lx_visit){node, w->key.state, 0}, true);
+    else take_family(w, &shape->families[node->byte], v);
+}
+
+/* `head` is the byte that is read already, or LX_NONE. */
+static void walk_shapes(walk *w, uint32_t head) {
+    for (int index = 0; index < LX_SHAPE_COUNT; index++) {
+        const lx_shape *shape = &w->vocabulary->shapes[index];
+        const lx_node *root = shape->trie.node, *family;
+        w->ids = shape->trie.ids;
+        if (head != LX_NONE) {
+            if ((family = lx_child(root, head)) != NULL) walk_family(w, index, family);
+        } else if (shape->alphabet && !shape->headless) {
+            walk_shape(w, index);
+        } else {
+            walk_family(w, index, root);
+        }
+        finish_visits(w);
+    }
 }
 
 static void find_doors(walk *w, lx_span *span) {
@@ -239,8 +256,11 @@ lx_span lx_span_compute(lx_vocabulary *vocabulary, const lx_span_key *key, const
 
     lx_span span = {.key = *key};
     find_doors(&w, &span);
-    if (key->node == vocabulary->trie.node) {
-        for (int shape = 0; shape < LX_SHAPE_COUNT; shape++) walk_shape(&w, shape);
+    const lx_node *root = vocabulary->trie.node;
+    if (key->node == root) {
+        walk_shapes(&w, LX_NONE);
+    } else if (key->node->byte < LX_HEAD_COUNT && key->node == lx_child(root, key->node->byte)) {
+        walk_shapes(&w, key->node->byte);
     } else {
         enter_children(&w, (lx_visit){key->node, key->state, 0}, true);
         finish_visits(&w);

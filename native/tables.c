@@ -99,6 +99,8 @@ void lx_tables_free(lx_tables *tables) {
                        tables->segments.questions.at, tables->segments.text.at};
     for (size_t at = 0; at < sizeof vectors / sizeof *vectors; at++) free(vectors[at]);
     lx_map_free(&tables->segments.by_text);
+    lx_map_free(&network->prospects);
+    lx_arena_free(&network->arena);
     lx_arena_free(&tables->arena);
     lx_vocabulary_free(tables->vocabulary);
     free(tables);

@@ -77,6 +77,30 @@ static inline const lx_node *lx_descend(const lx_node *node, const uint8_t *byte
     return node;
 }
 
+/* Nodes of two tries that one text leads to. */
+typedef struct {
+    const lx_node *token, *literal;
+} lx_pair;
+
+typedef LX_VECTOR(lx_pair) lx_pairs;
+
+/* Queues the pairs of children that have the same byte. */
+static inline void lx_pair_children(lx_pairs *pairs, lx_pair pair) {
+    const lx_node *token = lx_children(pair.token), *token_end = token + pair.token->fanout;
+    const lx_node *literal = lx_children(pair.literal), *literal_end = literal + pair.literal->fanout;
+    if (pair.literal->fanout * 4 <= pair.token->fanout || pair.literal->fanout == 1) {
+        for (; literal < literal_end; literal++)
+            if ((token = lx_child(pair.token, literal->byte)) != NULL) LX_PUSH(*pairs, (lx_pair){token, literal});
+        return;
+    }
+    while (token < token_end && literal < literal_end) {
+        unsigned token_byte = token->byte, literal_byte = literal->byte;
+        if (token_byte == literal_byte) LX_PUSH(*pairs, (lx_pair){token, literal});
+        token += token_byte <= literal_byte;
+        literal += literal_byte <= token_byte;
+    }
+}
+
 /* The ids of the strings that end at `node`. */
 static inline lx_tokens lx_ids_at(const uint32_t *ids, const lx_node *node) {
     uint32_t end = node->fanout ? node[node->link].first : node->link;

@@ -42,10 +42,6 @@ typedef struct {
 } lx_stop;
 
 typedef struct {
-    const lx_node *token, *literal;
-} lx_pair;
-
-typedef struct {
     /* Closing */
     lx_seen closed, joined;
     lx_items open, terminals, callers, context;
@@ -57,7 +53,7 @@ typedef struct {
     /* Walking */
     lx_seen walked;
     LX_VECTOR(lx_stop) stops;
-    LX_VECTOR(lx_pair) pairs;
+    lx_pairs pairs;
     LX_VECTOR(lx_tokens) runs;
     LX_VECTOR(lx_choice) choices;
     lx_words singles, bits, excepted;

@@ -67,7 +67,7 @@ def test_a_mismatch_says_where_and_what_was_expected():
 def test_masks_of_a_long_list_equal_a_search_of_the_list():
     rng = random.Random(0)
     words = ["".join(rng.choices("abcdeé", k=rng.randint(1, 4))) for _ in range(60)]
-    options = [" ".join(rng.choices(words, k=rng.randint(2, 4))) for _ in range(30_000)]
+    options = [" ".join(rng.choices(words, k=rng.randint(2, 4))) for _ in range(33_000)]
     vocabulary = byte_vocabulary(*{piece.encode() for word in words for piece in (word, f" {word}", f"{word} a")})
     tables = lx.choice(options).compile(vocabulary)
     for budget in (None, 12, None):
