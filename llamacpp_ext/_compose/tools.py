@@ -66,7 +66,7 @@ def _read_definition(tool: Mapping[str, Any], place: str) -> tuple[str, Constrai
     name = function.get("name") if isinstance(function, Mapping) else None
     if not isinstance(name, str) or not name:
         raise ConstraintError(f'{place} has no name. Write {{"name": ..., "parameters": {{...}}}}.')
-    schema = next((function[key] for key in _SCHEMA_KEYS if function.get(key) is not None), {})
+    schema: Any = next((function[key] for key in _SCHEMA_KEYS if function.get(key) is not None), {})
     for key, value in () if schema else function.items():
         # A schema under a wrong key would otherwise mean a tool without arguments.
         if key not in _RESULT_KEYS and isinstance(value, Mapping) and "properties" in (key, *value):
