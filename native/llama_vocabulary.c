@@ -1,6 +1,7 @@
-/* Reads a vocabulary out of llama.cpp. End-of-generation tokens end the output, control tokens are special, tokens
- * with no text are unused, and the rest are text. */
+/* Reads a vocabulary out of llama.cpp. End-of-generation tokens end the output, control tokens are special, padding
+ * and tokens with no text are unused, and the rest are text. */
 #include <stdlib.h>
+#include <string.h>
 
 #include "vocabulary.h"
 
@@ -13,6 +14,14 @@ typedef struct {
     lx_words lengths;
     lx_bytes kinds;
 } reading;
+
+/* "[PAD", digits, "]". Older converters give these fillers a type that llama.cpp prints. */
+static bool is_padding(const char *text, int32_t length) {
+    if (length < 6 || memcmp(text, "[PAD", 4) || text[length - 1] != ']') return false;
+    for (int32_t at = 4; at < length - 1; at++)
+        if (text[at] < '0' || text[at] > '9') return false;
+    return true;
+}
 
 static void read_tokens(void *argument) {
     reading *job = argument;
@@ -27,6 +36,7 @@ static void read_tokens(void *argument) {
             char *text = (char *)job->bytes.at + job->bytes.size;
             length = llama->token_to_piece(job->vocab, token, text, LX_LONGEST_TOKEN, 0, special);
             lx_require(length >= 0, LX_LIMIT);
+            if (!special && is_padding(text, length)) length = 0;
             kind = special ? LX_TOKEN_SPECIAL : LX_TOKEN_TEXT;
         }
         job->bytes.size += (size_t)length;

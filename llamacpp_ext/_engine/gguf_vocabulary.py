@@ -50,7 +50,7 @@ def read_vocabulary(path: str | os.PathLike[str]) -> tuple[list[bytes | None], l
     pieces: list[bytes | None] = []
     special: dict[str, int] = {}
     for token, (spelling, kind) in enumerate(zip(spellings, types, strict=True)):
-        if token in roles.end:
+        if token in roles.end or (token in roles.padding and kind != _CONTROL):
             pieces.append(None)
         elif kind == _NORMAL:
             pieces.append(decode(spelling))

@@ -5,6 +5,7 @@ Every host applies these rules, so that one model has the same end tokens and th
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
@@ -30,6 +31,10 @@ _ENDING_INFILL = ("fim_pad", "fim_rep", "fim_sep")
 
 _CHANNEL_MARKUP = ("<|channel|>", "<|constrain|>", "<|message|>", "<|start|>")
 
+# llama.cpp's converter fills the rows of the embedding that have no token with these, and has given them several types
+# over time. A tokenizer made from a GGUF file keeps them. native/llama_vocabulary.c has the same rule.
+_PADDING = re.compile(r"\[PAD[0-9]+\]")
+
 
 @dataclass(frozen=True)
 class Roles:
@@ -38,6 +43,8 @@ class Roles:
     """Control tokens that do not end the output."""
     text: set[int]
     """Tokens that are text, as spelled, even where they are marked as control tokens."""
+    padding: set[int]
+    """Tokens that are never text, even where they are marked as text."""
 
 
 def roles_by_spelling(
@@ -64,4 +71,5 @@ def roles_by_spelling(
         # In these vocabularies </s> is an HTML tag.
         text.update(tokens(["</s>"]))
         end.difference_update(tokens(["</s>"]))
-    return Roles(end, special - end, text - end)
+    padding = {ids[spelling] for spelling in filter(_PADDING.fullmatch, ids)}
+    return Roles(end, special - end, text - end, padding)

@@ -38,6 +38,7 @@ def test_real_vocabularies_are_what_llama_cpp_loads(name, size, end_tokens):
     vocabulary = assert_same_as_llama_cpp(data_path(f"vocab/{name}.gguf"))
     assert (len(vocabulary), vocabulary.end_tokens) == (size, end_tokens)
     assert b" the" in vocabulary.pieces
+    assert not any(piece.startswith(b"[PAD") for piece in vocabulary.pieces if piece)
 
 
 def test_smollm_is_what_llama_cpp_loads():
@@ -70,6 +71,13 @@ def test_each_token_type(tmp_path):
     assert vocabulary.pieces[4:9] == (b" a", b"\n", None, None, "Ġ é".encode())
     assert vocabulary.end_tokens == (0, 1, 11)
     assert vocabulary._special_tokens == {"<think>": 10}
+
+
+@pytest.mark.parametrize("kind", [NORMAL, TokenType.USER_DEFINED, TokenType.UNUSED])
+def test_padding_is_never_text_whatever_its_type(tmp_path, kind):
+    alike = [b"[PAD1x]", b"[PAD12", b"x[PAD1]"]
+    tokens = [("<stop>", CONTROL), *PLAIN, ("[PAD6]", kind), *((spelling.decode(), NORMAL) for spelling in alike)]
+    assert assert_same_as_llama_cpp(write_gguf(tmp_path / "v.gguf", tokens, **BPE)).pieces[6:] == (None, *alike)
 
 
 def test_sentencepiece_and_rwkv_spellings(tmp_path):
