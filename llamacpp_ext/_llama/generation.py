@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 
-from .._errors import BudgetError
 from .._hosts.arguments import Prompt, Sampling, checked_max_tokens
 from .._hosts.images import Images
 from .._hosts.ranking import Ranking
@@ -62,11 +61,7 @@ def best_options(
     ranking = Ranking(vocabulary_of(llm), options, limit)
     encoded = encode_prompt(llm, prompt)
     tokens = encoded.tokens
-    if len(tokens) + ranking.longest > context.size:
-        raise BudgetError(
-            f"The prompt takes {len(tokens)} of the context's {context.size} tokens, and the longest option "
-            f"{ranking.longest} more. Shorten them, or load the model with a larger n_ctx."
-        )
+    ranking.check_room(len(tokens), context.size, "Shorten them, or load the model with a larger n_ctx.")
     # The search evaluates the prompt's last token, since its logits are the first that it needs.
     before = np.array(tokens[:-1], np.intc)
     if not context.holds(before):

@@ -8,7 +8,8 @@ import pytest
 import llamacpp_ext as lx
 from llamacpp_ext._hosts.ranking import Ranking
 
-VOCABULARY = lx.Vocabulary([b"a", b"b", b"c", None, None], end_tokens=[3, 4])
+LETTERS = "ab "
+VOCABULARY = lx.Vocabulary([b"a", b"b", b" ", None, None], end_tokens=[3, 4])
 
 
 def logits_after(tokens):
@@ -20,18 +21,18 @@ def next_logits(tokens, count):
 
 
 def probability(option, options):
-    tokens = ["abc".index(letter) for letter in option]
+    tokens = [LETTERS.index(letter) for letter in option]
     rows = np.exp(next_logits(tokens, len(tokens) + 1))
     rows /= rows.sum(axis=1, keepdims=True)
-    going_on = {"abc".index(other[len(option)]) for other in options if other.startswith(option) and other != option}
+    going_on = {LETTERS.index(other[len(option)]) for other in options if other.startswith(option) and other != option}
     stopping = 1 - rows[-1, list(going_on)].sum() if option else rows[-1, 3:].sum()
     return rows[range(len(tokens)), tokens].prod() * stopping
 
 
 @pytest.mark.parametrize("limit", [1, 2, 7, 1000, None])
 def test_the_search_finds_what_brute_force_does(limit):
-    options = ["".join(letters) for length in range(5) for letters in itertools.product("abc", repeat=length)][::2]
-    options += ["abc" * 7, "abc" * 7 + "a", "abc" * 5 + "b"]
+    options = ["".join(letters) for length in range(5) for letters in itertools.product(LETTERS, repeat=length)][::2]
+    options += [LETTERS * 7, LETTERS * 7 + "a", LETTERS * 5 + "b"]
     expected = sorted(options, key=lambda option: probability(option, options), reverse=True)[:limit]
     ranked = Ranking(VOCABULARY, options, limit).search(next_logits)
     assert ranked == [(option, pytest.approx(probability(option, options), rel=1e-4, abs=0)) for option in expected]
@@ -40,9 +41,26 @@ def test_the_search_finds_what_brute_force_does(limit):
 
 def test_most_options_are_never_scored():
     calls = []
-    options = ["".join(letters) for letters in itertools.product("abc", repeat=8)]
+    options = ["".join(letters) for letters in itertools.product(LETTERS, repeat=8)]
     Ranking(VOCABULARY, options, 3).search(lambda *arguments: calls.append(arguments) or next_logits(*arguments))
     assert len(calls) < len(options) / 20
+
+
+def test_most_options_are_never_tokenized():
+    vocabulary, encoded = lx.Vocabulary(VOCABULARY.pieces, end_tokens=VOCABULARY.end_tokens), []
+    vocabulary._encode = lambda text: encoded.append(text) or [LETTERS.find(letter) for letter in text.decode()]
+    options = [" ".join(words) for words in itertools.product(["a", "b", "ab", "ba"], repeat=7)]
+    ranking = Ranking(vocabulary, options, 1)
+    ranking.check_room(10, 100)
+    assert len(ranking.search(next_logits)) == 1
+    assert 0 < len(encoded) < len(options) / 10
+
+
+def test_the_room_is_counted_in_tokens():
+    ranking = Ranking(lx.Vocabulary([b"a", b"aa", None], end_tokens=[2]), ["a", "a" * 8], None)
+    ranking.check_room(6, 10)
+    with pytest.raises(lx.BudgetError, match="'aaaaaaaa' 4 more"):
+        ranking.check_room(7, 10)
 
 
 def test_duplicates_count_once_and_an_enum_gives_its_values():
