@@ -8,6 +8,10 @@ from dataclasses import dataclass
 from numbers import Integral, Real
 from typing import Any, TypeAlias
 
+from .._constraint import Constraint
+from .._errors import ConstraintError
+from .._schema import as_constraint
+
 Messages: TypeAlias = Sequence[Mapping[str, Any]]
 Prompt: TypeAlias = str | Messages
 
@@ -46,6 +50,15 @@ def checked_max_tokens(max_tokens: int | None, *, constrained: bool) -> int | No
     if max_tokens < 1 and not constrained:
         raise ValueError(f"max_tokens must be at least 1, not {max_tokens}.")
     return max_tokens
+
+
+def hook_constraint(spec: Any) -> Constraint[Any]:
+    """Pydantic would take None for a type, and every output would be `null`."""
+    if spec is None:
+        raise ConstraintError(
+            "A logits processor or sampler needs a constraint, not None. For free text, pass no hook."
+        )
+    return as_constraint(spec)
 
 
 def is_messages(prompt: object) -> bool:

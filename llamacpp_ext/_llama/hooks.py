@@ -17,9 +17,8 @@ import numpy.typing as npt
 from .._engine.matcher import Matcher
 from .._engine.vocabulary import Vocabulary
 from .._errors import BackendError, ConstraintError, TokenError
-from .._hosts.arguments import checked_max_tokens
+from .._hosts.arguments import checked_max_tokens, hook_constraint
 from .._hosts.rows import Rows
-from .._schema import as_constraint
 from .host import LlamaGrammar, llama_cpp
 
 Logits = npt.NDArray[np.float32]
@@ -34,7 +33,7 @@ class Hook:
 
     def __init__(self, vocabulary: Vocabulary, spec: Any, max_tokens: int | None, *, raises: bool = False) -> None:
         self.error = None
-        self._constraint = as_constraint(spec)
+        self._constraint = hook_constraint(spec)
         self._tables = self._constraint.compile(vocabulary)
         self._vocabulary = vocabulary
         self._max_tokens = checked_max_tokens(max_tokens, constrained=True)

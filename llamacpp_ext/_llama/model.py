@@ -96,8 +96,8 @@ class Llama(Guard):
     def _hook_for(self, source: Any) -> Hook:
         if isinstance(source, Hook):
             return source
-        if isinstance(source, LlamaGrammar):
-            source = _read_grammar(source._grammar)
+        if isinstance(source, LlamaGrammar | str):
+            source = _read_grammar(source if isinstance(source, str) else source._grammar)
         vocabulary = guard(self)
         constraint = as_constraint(source)
         kind = Processor if constraint._program.callbacks else Sampler

@@ -213,6 +213,11 @@ def test_a_dynamic_constraint_that_runs_out_of_tokens_says_so(tiny):
     assert processor.error.text == text
 
 
+def test_none_is_not_taken_for_the_type_of_null(load, hooked):
+    with pytest.raises(lx.ConstraintError, match="not None"):
+        hooked(load(), None)
+
+
 def test_the_sampler_refuses_a_dynamic_constraint(tiny):
     with pytest.raises(lx.ConstraintError, match="logits_processor"):
         lx.sampler(tiny, lx.dynamic(lambda text: None))

@@ -119,6 +119,10 @@ def test_a_grammar_runs_on_this_engine_and_so_finishes(load):
         llm("Hi", grammar=llama_cpp.LlamaGrammar.from_string('root ::= a\na ::= "x" ]'))
 
 
+def test_a_grammar_may_be_its_text(load):
+    assert load(lx.Llama)("Hi", grammar='root ::= "yes"')["choices"][0]["text"] == "yes"
+
+
 def test_a_dynamic_constraints_failures_reach_the_caller(load):
     llm = load(lx.Llama)
     assert text_of(llm("Hi", logits_processor=lx.dynamic(lambda text: None if text else ["one"]))) == "one"
