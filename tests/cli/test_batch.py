@@ -1,12 +1,13 @@
+import itertools
 import json
 import signal
 import threading
 import time
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 
+import llamacpp_ext as lx
 from llamacpp_ext._cli.batch import schedule
 from tests.support.servers import HANG_UP, MockServer, completion, failure, real_server
 
@@ -212,13 +213,18 @@ def test_the_run_stops_when_no_server_is_left_and_can_be_resumed(cli):
     assert (asked(server), texts()) == (["c", "d", "b"], list("ABCD"))
 
 
-def test_a_batch_over_two_real_servers_survives_the_loss_of_one(cli):
+def test_a_batch_over_two_real_servers_survives_the_loss_of_one(cli, monkeypatch):
+    def kill_at_its_second_row(server, *arguments, **options):
+        if repr(server) == f"Server({doomed.url!r})" and next(rows_taken) == 1:
+            doomed.process.kill()
+            doomed.process.wait()
+        return generate(server, *arguments, **options)
+
+    generate, rows_taken = lx.Server.generate, itertools.count()
+    monkeypatch.setattr(lx.Server, "generate", kill_at_its_second_row)
     write_prompts(*({"id": number, "prompt": f"{number} + 1 ="} for number in range(12)))
-    with real_server() as doomed, real_server() as survivor, ThreadPoolExecutor(1) as background:
-        batch = background.submit(cli, *command(doomed, survivor, pattern=" [0-9]{2}"))
-        wait_for_answers(2, lambda: not batch.done())
-        doomed.process.kill()
-        code, _, err = batch.result()
+    with real_server() as doomed, real_server() as survivor:
+        code, _, err = cli(*command(doomed, survivor, pattern=" [0-9]{2}"), "--parallel", 2)
     assert (code, "lost a server" in err) == (0, True)
     assert [answer["id"] for answer in answers()] == list(range(12))
     assert all(len(text) == 3 and text[1:].isdigit() for text in texts())

@@ -1,11 +1,10 @@
 import gc
-import os
 import signal
 import subprocess
 import sys
-import threading
 import tracemalloc
 
+import llama_cpp
 import pytest
 from PIL import Image
 from pydantic import BaseModel, field_validator
@@ -186,28 +185,31 @@ def test_a_closed_model_raises_and_its_vocabulary_lives_on(load):
 
 
 @pytest.mark.parametrize("through", ["generate", "sampler"])
-def test_ctrl_c_stops_a_generation_and_leaves_the_model_usable(smollm, passes, through):
+def test_ctrl_c_stops_a_generation_and_leaves_the_model_usable(load, passes, through, monkeypatch):
     def run():
         if through == "generate":
-            return lx.generate(smollm, "Hi", lx.regex("([a-z] ){200}"))
-        return smollm("Hi", max_tokens=450, grammar=lx.sampler(smollm, lx.regex("([a-z] ){200}")))
+            return lx.generate(llm, "Hi", ENDLESS)
+        return llm("Hi", max_tokens=450, grammar=lx.sampler(llm, ENDLESS))
 
-    def interrupt():
-        while len(passes) < 3:
-            threading.Event().wait(0.001)
-        os.kill(os.getpid(), signal.SIGINT)
+    def interrupted(context, batch):
+        status = decode(context, batch)
+        if len(passes) == 3:
+            signal.raise_signal(signal.SIGINT)
+        return status
 
-    expected = lx.generate(smollm, "Hi", None, max_tokens=3)
+    llm, decode = load(), llama_cpp.llama_decode
+    expected = lx.generate(load(), "Hi", None, max_tokens=3)
     passes.clear()
+    for module in (llama_cpp, llama_cpp.llama_cpp):
+        monkeypatch.setattr(module, "llama_decode", interrupted)
     previous = signal.signal(signal.SIGINT, signal.default_int_handler)
     try:
         with pytest.raises(KeyboardInterrupt):
-            threading.Thread(target=interrupt, daemon=True).start()
             run()
     finally:
         signal.signal(signal.SIGINT, previous)
-    assert len(passes) < 50
-    assert lx.generate(smollm, "Hi", None, max_tokens=3) == expected
+    assert len(passes) == 3
+    assert lx.generate(llm, "Hi", None, max_tokens=3) == expected
 
 
 def test_many_generations_leave_nothing_behind(load):

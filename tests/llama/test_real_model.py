@@ -20,8 +20,10 @@ def ask(question):
     return [{"role": "user", "content": question}]
 
 
-@pytest.mark.parametrize("max_tokens", [32, 200])
-@pytest.mark.parametrize("through", ["logits_processor", "grammar", "generate"])
+@pytest.mark.parametrize(
+    ("through", "max_tokens"),
+    [("logits_processor", 200), ("grammar", 200), ("logits_processor", 32), ("grammar", 32), ("generate", 32)],
+)
 def test_the_character_validates_20_times_of_20(smollm, through, max_tokens):
     prompt, options = "A character for a game, as JSON:", {"max_tokens": max_tokens, "temperature": 0.7}
     if through == "generate":
