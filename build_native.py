@@ -15,14 +15,14 @@ from cffi import FFI
 FLAGS = ["/std:c11", "/O2"] if sys.platform == "win32" else ["-std=c11", "-O3", "-fvisibility=hidden"]
 
 
-def extension(module: str, header: Path, sources: list[Path]) -> FFI:
+def extension(module: str, header: Path, sources: list[Path], declarations: str = "") -> FFI:
     """Bind every declaration in `header`, which holds nothing that needs a preprocessor to be read."""
     text = re.sub(r"#ifdef __cplusplus.*?#endif", "", header.read_text(encoding="utf-8"), flags=re.DOTALL)
     builder = FFI()
-    builder.cdef(re.sub(r"^#.*$", "", text, flags=re.MULTILINE))
+    builder.cdef(re.sub(r"^#.*$", "", text, flags=re.MULTILINE) + declarations)
     builder.set_source(
         f"llamacpp_ext.{module}",
-        f'#include "{header.name}"',
+        f'#include "{header.name}"\n{declarations}',
         sources=[source.as_posix() for source in sorted(sources)],
         depends=[path.as_posix() for path in sorted(Path("native").rglob("*.h"))],
         include_dirs=[header.parent.as_posix(), "native"],
@@ -32,7 +32,8 @@ def extension(module: str, header: Path, sources: list[Path]) -> FFI:
 
 
 def core(native: Path = Path("native")) -> FFI:
-    return extension("_native_core", native / "llamacpp_ext.h", list(native.glob("*.c")))
+    sources = [*native.glob("*.c"), native / "python" / "stepper.c"]
+    return extension("_native_core", native / "llamacpp_ext.h", sources, "bool lx_python_add_stepper(void);")
 
 
 def automata(native: Path = Path("native")) -> FFI:

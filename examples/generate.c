@@ -75,10 +75,12 @@ int main(int count, char **arguments) {
         tokens[0] = llama_sampler_sample(chain, context, -1);
         check(lx_matcher_failure(matcher));
     }
-    size_t size;
-    const uint8_t *text = lx_matcher_text(matcher, &size);
-    fwrite(text, 1, size, stdout);
+    size_t size = lx_matcher_text(matcher, NULL, 0);
+    uint8_t *text = malloc(size + 1);
+    require(text, "out of memory");
+    fwrite(text, 1, lx_matcher_text(matcher, text, size), stdout);
 
+    free(text);
     lx_matcher_free(matcher);
     llama_sampler_free(chain);
     llama_free(context);

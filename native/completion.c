@@ -4,6 +4,8 @@
  * backwards, so that each new byte costs one descent of the vocabulary's trie. Tokens may span terminals and rules. */
 #include "budget.h"
 
+enum { LONG_RUN = 16 };
+
 static const lx_completion END = {NULL, NULL, 0, 0, LX_NONE};
 
 typedef struct {
@@ -39,11 +41,25 @@ static lx_item step_distinct(lx_tables *tables, const lx_position *position, lx_
     return enter_rule(tables, rules[1 + part], item);
 }
 
+/* The token that pads a lexeme from here to its minimum length, a whole number of times, or NULL. Taking it as one
+ * symbol spares counting the tokens of a long run byte by byte. */
+static const lx_string *padding_token(const lx_tables *tables, const lx_position *position, lx_item item) {
+    const lx_way *padding = &position->lexeme->padding;
+    const lx_string *run = &tables->vocabulary->longest_run[padding->bytes[0]];
+    if (item.at != 1 || item.count >= position->min || padding->size != 1 || run->size < LONG_RUN) return NULL;
+    return (position->min - item.count) % run->size ? NULL : run;
+}
+
 static lx_item step_terminal(lx_tables *tables, const lx_position *position, lx_item item) {
     lx_workspace *w = &tables->cache->workspace;
     lx_item next = lx_after(tables, &item);
+    const lx_string *run = position->kind == LX_LEXEME ? padding_token(tables, position, item) : NULL;
     w->text.size = 0;
-    if (position->kind == LX_TOKEN) {
+    if (run) {
+        LX_PUSH(w->symbols, 256 + run->id);
+        next = item;
+        next.count += run->size;
+    } else if (position->kind == LX_TOKEN) {
         LX_PUSH(w->symbols, 256 + position->target);
     } else if (position->kind == LX_LITERALS) {
         lx_complete_literal(&tables->network, tables->vocabulary, item.at, &w->text);

@@ -115,6 +115,8 @@ void lx_network_measure(lx_network *network, const lx_vocabulary *vocabulary, lx
     for (const lx_position *position = positions; position < end; position++) {
         if (position->kind != LX_DISTINCT || !position->count) continue;
         sort_parts(&m, position);
+        uint64_t own = lx_distinct_distance(network, position, NULL, 0, false);
+        if (own != LX_NEVER) network->longest_distinct = LX_MAX(network->longest_distinct, own);
         lx_require(positions[network->targets.at[position->target + 1]].distance > 0, LX_BAD_PROGRAM);
     }
 }

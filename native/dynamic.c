@@ -35,8 +35,7 @@ const lx_segment *lx_segment_of(lx_tables *tables, const lx_item *seed) {
     return NULL;
 }
 
-lx_item lx_next_segment(lx_tables *tables, const lx_item *item, const lx_node *end) {
-    const lx_segment *segment = tables->segments.numbered.at[item->count - 1];
+static lx_segment *extend_segment(lx_tables *tables, const lx_segment *segment, const lx_node *end) {
     lx_bytes *text = &tables->segments.text;
     text->size = 0;
     LX_APPEND(*text, segment->text.bytes, segment->text.size);
@@ -45,9 +44,16 @@ lx_item lx_next_segment(lx_tables *tables, const lx_item *item, const lx_node *e
         while (node->first > end->first) node--;
         LX_PUSH(*text, (uint8_t)node->byte);
     }
-    lx_item seed = lx_seed(item->position, item->context);
-    seed.count = find_segment(tables, segment->callback, text->at, text->size)->text.id + 1;
-    return seed;
+    return find_segment(tables, segment->callback, text->at, text->size);
+}
+
+lx_item lx_next_segment(lx_tables *tables, const lx_item *item, const lx_node *end) {
+    lx_words *known = &tables->segments.after_option;
+    size_t node = (size_t)(end - tables->network.literals.at);
+    while (known->size <= node) LX_PUSH(*known, 0);
+    if (!known->at[node])
+        known->at[node] = extend_segment(tables, tables->segments.numbered.at[item->count - 1], end)->text.id + 1;
+    return (lx_item){item->context, item->position, LX_NONE, known->at[node], LX_NONE};
 }
 
 typedef struct {

@@ -37,8 +37,10 @@ static lx_evenness measure(const lx_lexeme *lexeme, uint32_t state, const lx_sha
     lx_evenness result = {.least_steps = LX_NONE, .known = true};
     level current = {.states = {state}, .count = 1};
     while (result.alive < shape->longest) {
-        level next = {.count = 0};
-        for (uint32_t at = 0; at < current.count; at++) follow_alphabet(lexeme, current.states[at], shape, &next);
+        level next;
+        next.count = next.has_gap = next.is_murky = 0;
+        for (uint32_t at = 0; at < current.count && !(next.has_gap && next.count); at++)
+            follow_alphabet(lexeme, current.states[at], shape, &next);
         if (next.is_murky || next.has_gap) {
             result.then_dead = !next.is_murky && !next.count;
             break;

@@ -119,9 +119,9 @@ lx_status lx_matcher_rollback(lx_matcher *matcher, size_t count);
 /* Whether the text so far is whole, so that an end token is allowed. */
 bool lx_matcher_is_complete(const lx_matcher *matcher);
 bool lx_matcher_has_ended(const lx_matcher *matcher);
-/* The matcher owns the tokens and the text, which last until it next changes. */
-const int32_t *lx_matcher_tokens(const lx_matcher *matcher, size_t *count);
-const uint8_t *lx_matcher_text(const lx_matcher *matcher, size_t *size);
+/* Each returns how many there are, and copies the last `room` of them, or all if they are fewer. */
+size_t lx_matcher_tokens(const lx_matcher *matcher, int32_t *tokens, size_t room);
+size_t lx_matcher_text(const lx_matcher *matcher, uint8_t *text, size_t room);
 
 /* Writes up to `room` bytes that every continuation begins with. */
 lx_status lx_matcher_forced_text(lx_matcher *matcher, uint8_t *text, size_t room, size_t *size);

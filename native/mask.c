@@ -25,7 +25,7 @@ static inline void add_tokens(walker *k, lx_tokens tokens) {
 
 static void add_choice(walker *k, lx_tokens tokens, lx_tokens except, lx_item item) {
     uint64_t distance = lx_item_distance(k->tables, &item);
-    if (distance != LX_NEVER) LX_PUSH(k->w->choices, (lx_choice){tokens, except, item, distance, NULL});
+    if (distance != LX_NEVER) LX_PUSH(k->w->choices, (lx_choice){tokens, except, item, distance, false, NULL});
 }
 
 static inline void allow(walker *k, lx_tokens tokens, lx_item item) {
@@ -91,6 +91,10 @@ static void walk_literals(walker *k, lx_item item, lx_cursor cursor) {
     lx_spend(k->tables->cache, visits);
 }
 
+#define BIT(byte) (1u << (byte) % 32)
+static const lx_byte_set PUNCTUATION = {{BIT('\n'), BIT(' ') | BIT(',') | BIT(':'), BIT(']'), BIT('}')}};
+
+/* At least the bytes that a state after a terminal can read. */
 static const lx_byte_set *first_bytes(lx_tables *tables, lx_set *state) {
     if (state->first_bytes) return state->first_bytes;
     lx_byte_set *bytes = LX_ZEROED(&tables->states.arena, lx_byte_set, 1);
@@ -103,7 +107,10 @@ static const lx_byte_set *first_bytes(lx_tables *tables, lx_set *state) {
             for (unsigned at = 0; at < node->fanout; at++) lx_set_bit(bytes->bits, lx_children(node)[at].byte);
         }
     }
-    return state->first_bytes = bytes;
+    /* What follows a JSON value varies with its place, and one span for all those places is cheaper than one each. */
+    bool is_punctuation = state->size > state->is_accepting;
+    for (int word = 0; word < 8; word++) is_punctuation &= !(bytes->bits[word] & ~PUNCTUATION.bits[word]);
+    return state->first_bytes = is_punctuation ? &PUNCTUATION : bytes;
 }
 
 const lx_span *lx_item_span(lx_tables *tables, const lx_item *item, lx_cursor cursor, bool by_state, lx_set **follow) {
@@ -260,13 +267,12 @@ const lx_mask *lx_mask_of(lx_tables *tables, lx_set *state) {
     return state->mask = mask;
 }
 
-lx_choices *lx_choices_of(lx_tables *tables, lx_set *state) {
-    if (state->choices) return state->choices;
+lx_choices *lx_find_choices(lx_tables *tables, lx_set *state) {
     lx_workspace *w = &tables->cache->workspace;
     walk(tables, state, true);
     lx_choices *choices =
         lx_allocate(&tables->states.arena, 1, sizeof *choices + w->choices.size * sizeof *choices->at);
     for (choices->count = 0; choices->count < w->choices.size; choices->count++)
         choices->at[choices->count] = w->choices.at[choices->count];
-    return state->choices = choices;
+    return choices;
 }

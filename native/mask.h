@@ -19,7 +19,7 @@ typedef struct lx_choices {
 } lx_choices;
 
 const lx_mask *lx_mask_of(lx_tables *tables, lx_set *state);
-lx_choices *lx_choices_of(lx_tables *tables, lx_set *state);
+lx_choices *lx_find_choices(lx_tables *tables, lx_set *state);
 /* Overwrites the vocabulary's words of `out`. End tokens are left out. */
 void lx_write_mask(const lx_vocabulary *vocabulary, const lx_mask *mask, uint32_t *out);
 /* The span of a lexeme's item below `cursor`, and in *follow the state after the lexeme. */

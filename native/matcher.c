@@ -77,6 +77,10 @@ typedef struct {
 static void copy_history(void *argument) {
     const lx_matcher *original = ((forking *)argument)->original;
     lx_matcher *copy = ((forking *)argument)->copy;
+    copy->tables->references++;
+    copy->epoch = original->epoch;
+    copy->is_steering = original->is_steering;
+    copy->failure = original->failure;
     LX_APPEND(copy->steps, original->steps.at, original->steps.size);
     LX_APPEND(copy->tokens, original->tokens.at, original->tokens.size);
     LX_APPEND(copy->text, original->text.at, original->text.size);
@@ -85,14 +89,8 @@ static void copy_history(void *argument) {
 lx_status lx_matcher_fork(const lx_matcher *matcher, lx_matcher **made) {
     lx_matcher *copy = lx_try_zeroed(sizeof *copy);
     if (!copy) return LX_NO_MEMORY;
-    *copy = (lx_matcher){.tables = matcher->tables,
-                         .references = 1,
-                         .epoch = matcher->epoch,
-                         .max_tokens = matcher->max_tokens,
-                         .is_steering = matcher->is_steering,
-                         .failure = matcher->failure};
-    lx_retain(copy->tables->cache, &copy->tables->references);
-    lx_status status = lx_guarded(copy_history, &(forking){matcher, copy});
+    *copy = (lx_matcher){.tables = matcher->tables, .references = 1, .max_tokens = matcher->max_tokens};
+    lx_status status = lx_with_cache(copy->tables, copy_history, &(forking){matcher, copy});
     if (status) lx_matcher_free(copy);
     else *made = copy;
     return status;
@@ -205,7 +203,7 @@ static void advance(void *argument) {
     bool ends = vocabulary->kinds[job->token] == LX_TOKEN_END;
     lx_matcher_state(matcher);
     lx_standing standing = standing_after(matcher, matcher->tokens.size, job->token);
-    bool was_steered = lx_matcher_was_steered(matcher);
+    bool was_steered = matcher->is_steering || last_step(matcher)->was_steered;
     LX_RESERVE(matcher->steps, matcher->steps.size + 1);
     LX_RESERVE(matcher->tokens, matcher->tokens.size + 1);
     if (!ends) LX_APPEND(matcher->text, text.bytes, text.size);
@@ -219,28 +217,46 @@ lx_status lx_matcher_advance(lx_matcher *matcher, int32_t token) {
     return lx_with_cache(matcher->tables, advance, &(matcher_job){.matcher = matcher, .token = (uint32_t)token});
 }
 
+/* These take the lock too, so that threads which wrongly share a matcher get wrong answers and nothing worse. */
+
 lx_status lx_matcher_rollback(lx_matcher *matcher, size_t count) {
-    if (count > matcher->tokens.size) return LX_BAD_ARGUMENT;
-    matcher->tokens.size -= count;
-    matcher->steps.size -= count;
-    matcher->text.size = last_step(matcher)->text_size;
-    matcher->is_steering &= !count;
-    return LX_OK;
+    lx_lock_acquire(&matcher->tables->cache->lock);
+    bool is_possible = count <= matcher->tokens.size;
+    if (is_possible && count) {
+        matcher->tokens.size -= count;
+        matcher->steps.size -= count;
+        matcher->text.size = last_step(matcher)->text_size;
+        matcher->is_steering = false;
+    }
+    lx_lock_release(&matcher->tables->cache->lock);
+    return is_possible ? LX_OK : LX_BAD_ARGUMENT;
 }
 
-bool lx_matcher_is_complete(const lx_matcher *matcher) { return last_step(matcher)->is_complete; }
-bool lx_matcher_has_ended(const lx_matcher *matcher) { return last_step(matcher)->has_ended; }
-bool lx_matcher_was_steered(const lx_matcher *matcher) {
-    return matcher->is_steering || last_step(matcher)->was_steered;
+static lx_step current_step(const lx_matcher *matcher) {
+    lx_lock_acquire(&matcher->tables->cache->lock);
+    lx_step step = *last_step(matcher);
+    step.was_steered |= matcher->is_steering;
+    lx_lock_release(&matcher->tables->cache->lock);
+    return step;
 }
+
+bool lx_matcher_is_complete(const lx_matcher *matcher) { return current_step(matcher).is_complete; }
+bool lx_matcher_has_ended(const lx_matcher *matcher) { return current_step(matcher).has_ended; }
+bool lx_matcher_was_steered(const lx_matcher *matcher) { return current_step(matcher).was_steered; }
 lx_status lx_matcher_failure(const lx_matcher *matcher) { return matcher->failure; }
 
-const int32_t *lx_matcher_tokens(const lx_matcher *matcher, size_t *count) {
-    *count = matcher->tokens.size;
-    return matcher->tokens.at;
+size_t lx_matcher_tokens(const lx_matcher *matcher, int32_t *tokens, size_t room) {
+    lx_lock_acquire(&matcher->tables->cache->lock);
+    size_t count = matcher->tokens.size, copied = LX_MIN(count, room);
+    if (copied) memcpy(tokens, matcher->tokens.at + count - copied, copied * sizeof *tokens);
+    lx_lock_release(&matcher->tables->cache->lock);
+    return count;
 }
 
-const uint8_t *lx_matcher_text(const lx_matcher *matcher, size_t *size) {
-    *size = matcher->text.size;
-    return matcher->text.at;
+size_t lx_matcher_text(const lx_matcher *matcher, uint8_t *text, size_t room) {
+    lx_lock_acquire(&matcher->tables->cache->lock);
+    size_t size = matcher->text.size, copied = LX_MIN(size, room);
+    if (copied) memcpy(text, matcher->text.at + size - copied, copied);
+    lx_lock_release(&matcher->tables->cache->lock);
+    return size;
 }

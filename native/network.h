@@ -50,7 +50,8 @@ typedef struct {
     lx_words literal_distances;     /* from each node to the end of a string, or LX_NONE */
     LX_VECTOR(lx_lexeme *) lexemes; /* one reference for each lexeme node of the program */
     lx_map prospects;
-    lx_arena arena; /* for the prospects */
+    lx_arena arena;            /* for the prospects */
+    uint64_t longest_distinct; /* the most bytes that a DISTINCT position needs */
     bool is_dynamic, names_tokens;
 } lx_network;
 

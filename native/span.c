@@ -13,6 +13,7 @@ typedef struct {
     bool is_followed;
     bool has_door[256];
     uint32_t most_room;
+    size_t visit_count;
 } walk;
 
 static uint32_t group_for(walk *w, uint32_t state, uint32_t length) {
@@ -84,7 +85,8 @@ static inline void enter_children(walk *w, lx_visit visit, bool is_first) {
 }
 
 static void finish_visits(walk *w) {
-    while (w->store->visits.size) enter_children(w, w->store->visits.at[--w->store->visits.size], false);
+    for (; w->store->visits.size; w->visit_count++)
+        enter_children(w, w->store->visits.at[--w->store->visits.size], false);
 }
 
 /* A family after its head. */
@@ -267,7 +269,7 @@ lx_span lx_span_compute(lx_vocabulary *vocabulary, const lx_span_key *key, const
         /* A trie of remainders may hold a token several times, and these may leave the lexeme at the same byte. */
         if (ids != vocabulary->trie.ids) lx_sort_remainders(&store->remainders);
     }
-    lx_spend(vocabulary->cache, (store->pieces.size + store->remainders.size) / 4);
+    lx_spend(vocabulary->cache, w.visit_count / 8 + (store->pieces.size + store->remainders.size) / 4);
     gather_groups(&w, &span);
     span.exits = lx_shared_exits(vocabulary);
     span.most_room = w.most_room;

@@ -16,6 +16,7 @@ typedef struct {
     LX_VECTOR(lx_segment *) numbered;
     lx_map by_text;
     lx_words questions;
+    lx_words after_option; /* by the node where an option ends: the next segment's number plus one, or 0 */
     lx_bytes text;
 } lx_segments;
 

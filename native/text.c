@@ -37,7 +37,10 @@ static void scan(void *argument) {
     scanning *job = argument;
     lx_tables *tables = job->tables;
     lx_front front = lx_front_of(lx_start_state(tables));
-    for (;; job->viable++, tables->cache->work = 0) {
+    for (uint64_t spent = 0;; job->viable++, tables->cache->work = 0) {
+        /* A very ambiguous grammar can stay under the limit at each byte, and still take minutes in all. */
+        lx_require((spent += tables->cache->work) <= 10 * (uint64_t)LX_MOST_WORK + 2000 * (uint64_t)job->viable,
+                   LX_LIMIT);
         job->ends[job->viable] = lx_front_is_accepting(front);
         if (job->viable == job->size) break;
         uint8_t byte = job->text[job->viable];

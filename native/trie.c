@@ -37,15 +37,25 @@ static void reserve_nodes(lx_nodes *nodes, size_t more) {
     LX_RESERVE(*nodes, nodes->size + more);
 }
 
+/* Where the strings first differ. Comparing in windows that double keeps the work in proportion to the answer. */
+static uint32_t end_of_shared(const lx_string *strings, struct lx_unsorted part) {
+    const lx_string *model = &strings[part.first];
+    if (part.end - part.first == 1) return model->size;
+    for (uint32_t from = part.depth, window = 16;; from += window, window *= 2) {
+        uint32_t shared = from + LX_MIN(window, model->size - from);
+        for (uint32_t other = part.first + 1; other < part.end && shared > from; other++) {
+            uint32_t at = from, limit = LX_MIN(shared, strings[other].size);
+            while (at < limit && strings[other].bytes[at] == model->bytes[at]) at++;
+            shared = at;
+        }
+        if (shared - from < window) return shared;
+    }
+}
+
 /* Extends a node by the bytes that all its strings share. */
 static void extend(lx_nodes *nodes, const lx_string *strings, struct lx_unsorted *part) {
     const lx_string *model = &strings[part->first];
-    uint32_t shared = model->size;
-    for (uint32_t other = part->first + 1; other < part->end && shared > part->depth; other++) {
-        uint32_t at = part->depth, limit = LX_MIN(shared, strings[other].size);
-        while (at < limit && strings[other].bytes[at] == model->bytes[at]) at++;
-        shared = at;
-    }
+    uint32_t shared = end_of_shared(strings, *part);
     reserve_nodes(nodes, shared - part->depth);
     for (; part->depth < shared; part->depth++) {
         nodes->at[part->node].link = (uint32_t)nodes->size - part->node;

@@ -72,13 +72,11 @@ static void find_units(vocabulary_job *job) {
 static void rank_padding(lx_vocabulary *vocabulary) {
     uint32_t merit[256];
     for (unsigned byte = 0; byte < 256; byte++) {
-        uint32_t run = 0, depth = 0;
-        for (const lx_node *node = vocabulary->trie.node; (node = lx_child(node, byte)) != NULL;) {
-            depth++;
-            if (node->ends) run = depth;
-        }
+        lx_string *run = &vocabulary->longest_run[byte];
+        for (const lx_node *node = vocabulary->trie.node; (node = lx_child(node, byte)) != NULL;)
+            if (node->ends) *run = lx_token_text(vocabulary, lx_ids_at(vocabulary->trie.ids, node).ids[0]);
         unsigned looks = byte - 'a' < 26 ? 3 : byte - '0' < 10 || byte - 'A' < 26 ? 2 : byte - ' ' < 95;
-        merit[byte] = (looks ? run : 0) << 10 | looks << 8 | (255 - byte);
+        merit[byte] = (looks ? run->size : 0) << 10 | looks << 8 | (255 - byte);
     }
     for (unsigned byte = 0; byte < 256; byte++) {
         unsigned better = 0;

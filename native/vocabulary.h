@@ -28,6 +28,7 @@ struct lx_vocabulary {
     lx_tokens wide_units; /* the units that single bytes cannot stand in for */
     /* Lower for a byte that is cheaper to pad with, because long runs of it are one token. */
     uint8_t padding_rank[256];
+    lx_string longest_run[256]; /* the longest token that is only this byte, over and over */
 };
 
 static inline lx_string lx_token_text(const lx_vocabulary *vocabulary, uint32_t token) {

@@ -33,6 +33,7 @@ typedef struct {
     lx_tokens tokens, except;
     lx_item item;
     uint64_t distance;
+    bool costs_bytes;                       /* because its completion is too much work to spell out */
     const struct lx_completion *completion; /* filled in on demand */
 } lx_choice;
 

@@ -154,3 +154,19 @@ def test_dynamic_cannot_be_exported_or_saved(tmp_path):
         lx.dynamic(next_options).to_gbnf()
     with pytest.raises(lx.ConstraintError, match="cannot be saved"):
         lx.dynamic(next_options).compile(byte_vocabulary()).save(tmp_path / "mood.tables")
+
+
+def test_a_failed_callback_leaves_no_question_for_other_calls():
+    options = {"": ["xa", "xb", "y"], "y": None}
+    vocabulary = byte_vocabulary(b"xa!", b"xb!")
+    matcher = lx.dynamic(options.__getitem__).compile(vocabulary).matcher()
+    with pytest.raises(KeyError):
+        allowed(matcher, vocabulary)
+    matcher.advance(ord("y"))
+    assert matcher.is_complete
+
+
+def test_options_that_the_vocabulary_cannot_spell_name_their_text():
+    vocabulary = lx.Vocabulary([b"a", None], end_tokens=[1])
+    with pytest.raises(lx.ConstraintError, match=r"next_options\(''\): this vocabulary can spell no"):
+        lx.dynamic(lambda text: None if text else ["é"]).compile(vocabulary)

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import numpy.typing as npt
 
+from .. import _native_core
 from .._errors import BudgetError, TokenError
 from .._native_core import ffi, lib
 from .forced import tokenize_forced
@@ -17,49 +18,26 @@ from .native_tables import NativeTables
 from .status import check, error_for
 from .vocabulary import Vocabulary
 
-_fill_mask = lib.lx_matcher_fill_mask
-_advance = lib.lx_matcher_advance
 _LONGEST_FORCED_TEXT = 1024
-_NO_MASK: Any = object()
+_WORTH_TRYING = (lib.LX_OK, lib.LX_NEEDS_OPTIONS)
+
+if not lib.lx_python_add_stepper():
+    raise ImportError("The C core of llamacpp-ext could not be set up.")
 
 
-class Matcher:
+class Matcher(_native_core.Stepper):
     """Made by `TokenTables.matcher`. One thread uses it at a time."""
 
-    __slots__ = (
-        "__weakref__",
-        "_mask",
-        "_mask_pin",
-        "_mask_pointer",
-        "_mask_words",
-        "_max_tokens",
-        "_pointer",
-        "_tables",
-        "_vocabulary",
-    )
+    # `fill_mask` and `advance` are in native/python/stepper.c.
+
+    __slots__ = ("__weakref__", "_max_tokens", "_pointer", "_tables", "_vocabulary")
 
     def __init__(self, pointer: Any, tables: NativeTables, vocabulary: Vocabulary, max_tokens: int | None) -> None:
         self._pointer = ffi.gc(pointer, lib.lx_matcher_free)
+        self._attach(_address(pointer))
         self._tables = tables
         self._vocabulary = vocabulary
         self._max_tokens = max_tokens
-        self._mask = _NO_MASK
-
-    def fill_mask(self, out: npt.NDArray[np.int32]) -> None:
-        """Write the allowed tokens to an int32 array: token t is bit t % 32 of `out[t // 32]`."""
-        if out is not self._mask:
-            self._bind_mask(out)
-        if _fill_mask(self._pointer, self._mask_pointer, self._mask_words):
-            self._call(_fill_mask, self._mask_pointer, self._mask_words)
-
-    def advance(self, token: int) -> None:
-        """Append a token. Raises TokenError, and changes nothing, if it is not allowed."""
-        try:
-            if not _advance(self._pointer, token):
-                return
-        except (TypeError, OverflowError):
-            pass
-        self._advance_or_explain(operator.index(token))
 
     def rollback(self, count: int) -> None:
         """Take back the last `count` tokens."""
@@ -104,15 +82,13 @@ class Matcher:
 
     @property
     def _bytes(self) -> bytes:
-        size = ffi.new("size_t *")
-        data = lib.lx_matcher_text(self._pointer, size)
-        return bytes(ffi.buffer(data, size[0])) if size[0] else b""
+        text = ffi.new("uint8_t[]", lib.lx_matcher_text(self._pointer, ffi.NULL, 0))
+        size = lib.lx_matcher_text(self._pointer, text, len(text))
+        return bytes(ffi.buffer(text)[:size])
 
     @property
     def _token_count(self) -> int:
-        count = ffi.new("size_t *")
-        lib.lx_matcher_tokens(self._pointer, count)
-        return int(count[0])
+        return int(lib.lx_matcher_tokens(self._pointer, ffi.NULL, 0))
 
     @property
     def _tokens(self) -> list[int]:
@@ -120,10 +96,8 @@ class Matcher:
         return self._last_tokens(self._token_count)
 
     def _last_tokens(self, limit: int) -> list[int]:
-        count = ffi.new("size_t *")
-        tokens = lib.lx_matcher_tokens(self._pointer, count)
-        taken = min(limit, count[0])
-        return list(ffi.unpack(tokens + (count[0] - taken), taken)) if taken else []
+        tokens = ffi.new("int32_t[]", limit)
+        return list(ffi.unpack(tokens, min(limit, lib.lx_matcher_tokens(self._pointer, tokens, limit))))
 
     @property
     def _has_ended(self) -> bool:
@@ -165,11 +139,13 @@ class Matcher:
         if status:
             raise error_for(status)
 
-    def _advance_or_explain(self, token: int) -> None:
-        size = len(self._vocabulary)
+    def _advance(self, token: int, status: int) -> None:
+        """`advance` after it has failed once: gets a dynamic part's options, or explains the refusal."""
+        token, size = operator.index(token), len(self._vocabulary)
         if not 0 <= token < size:
             raise TokenError(f"Token {token} is outside the vocabulary of {size} tokens.")
-        status = self._tables.call(_advance, self._pointer, token)
+        if status in _WORTH_TRYING:
+            status = self._tables.call(lib.lx_matcher_advance, self._pointer, token)
         if status != lib.LX_TOKEN_REFUSED:
             return self._check(status)
         name = "an end token" if token in self._vocabulary.end_tokens else repr(self._vocabulary._spellings[token])
@@ -177,8 +153,10 @@ class Matcher:
         budget = "" if self._max_tokens is None else f", with {self._max_tokens - self._token_count} tokens left"
         raise TokenError(f"Token {token} ({name}) is not allowed after {place}{budget}.")
 
-    def _bind_mask(self, out: Any) -> None:
-        """Check an array once. Its memory stays until another is bound: numpy resizes none with a weak reference."""
+    def _fill_mask(self, out: Any, status: int) -> None:
+        """`fill_mask` for a new array, which is checked and then remembered, or after it has failed once."""
+        if status not in _WORTH_TRYING:
+            self._check(status)
         array = out if isinstance(out, np.ndarray) or not hasattr(out, "__dlpack__") else np.from_dlpack(out)
         words = self._vocabulary._mask_words
         if not isinstance(array, np.ndarray) or array.dtype not in _MASK_TYPES:
@@ -188,12 +166,19 @@ class Matcher:
             raise ValueError(f"The mask must be one row of at least {words} int32 words, not of shape {array.shape}.")
         if not array.flags.carray:
             raise ValueError("The mask must be contiguous, aligned and writable.")
-        self._mask_pointer = ffi.from_buffer(_WORDS, array)
-        self._mask_words = array.size
-        self._mask_pin = weakref.ref(array.base if isinstance(array.base, np.ndarray) else array)
-        self._mask = out if array is out else _NO_MASK
+        memory = ffi.from_buffer(_WORDS, array)
+        if array is out:
+            # numpy never moves the memory of an array that has a weak reference.
+            pin = weakref.ref(array.base if isinstance(array.base, np.ndarray) else array)
+            self._bind_mask(array, (pin, memory), _address(memory), len(memory))
+        self._call(lib.lx_matcher_fill_mask, memory, len(memory))
 
 
+def _address(pointer: Any) -> int:
+    return int(ffi.cast(_ADDRESS, pointer))
+
+
+_ADDRESS = ffi.typeof("uintptr_t")
 _MASK_TYPES = (np.dtype(np.int32), np.dtype(np.uint32))
 _WORDS = ffi.typeof("uint32_t[]")
 

@@ -4,12 +4,12 @@ The core never calls Python. It returns LX_NEEDS_OPTIONS instead, so a callback 
 exceptions travel as usual.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from .._grammar.program import NextOptions, ask_options, pack_strings
 from .._native_core import ffi, lib
-from .status import check, take_bytes
+from .status import check, error_for, take_bytes
 
 
 class NativeTables:
@@ -24,11 +24,18 @@ class NativeTables:
         return status
 
     def _answer_questions(self) -> None:
+        """All are taken first, so that a failure leaves none for a call that does not need it."""
+        for question, callback, text in list(self._questions()):
+            options = ask_options(self.callbacks[callback], text)
+            packed = pack_strings(options)
+            status = lib.lx_tables_answer(self.pointer, question, packed, len(packed), len(options))
+            if status:
+                raise error_for(status, f"next_options({text!r})")
+
+    def _questions(self) -> Iterator[tuple[int, int, str]]:
         question, callback, text = ffi.new("int64_t *"), ffi.new("uint32_t *"), ffi.new("lx_buffer *")
         while True:
             check(lib.lx_tables_question(self.pointer, question, callback, text))
             if question[0] < 0:
                 return
-            options = ask_options(self.callbacks[callback[0]], take_bytes(text).decode())
-            packed = pack_strings(options)
-            check(lib.lx_tables_answer(self.pointer, question[0], packed, len(packed), len(options)))
+            yield question[0], callback[0], take_bytes(text).decode()

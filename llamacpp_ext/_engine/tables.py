@@ -81,7 +81,10 @@ def compile_tables(program: Program, vocabulary: Vocabulary) -> TokenTables:
     made = ffi.new("lx_tables **")
     check(lib.lx_tables_new(vocabulary._pointer, program.data, len(program.data), made))
     native = NativeTables(made[0], program.callbacks)
-    if not program.callbacks:
+    if program.callbacks:
+        # Asks for the first options, which the vocabulary may be unable to spell.
+        check(native.call(lib.lx_tables_min_tokens, native.pointer, ffi.new("uint64_t *")))
+    else:
         with vocabulary._compiled_lock:
             kept[program] = native
             size = sum([len(key.data) for key in kept])

@@ -45,6 +45,10 @@ class Vocabulary:
         kinds = bytearray(map(bool, spellings))
         for spelling, token in (special_tokens or {}).items():
             token = _checked_id(token, len(kinds), f"special_tokens[{spelling!r}]")
+            if kinds[token] == lib.LX_TOKEN_SPECIAL:
+                raise ValueError(
+                    f"special_tokens: token {token} is both {spellings[token].decode()!r} and {spelling!r}."
+                )
             spellings[token], kinds[token] = spelling.encode(), lib.LX_TOKEN_SPECIAL
         for token in end_tokens:
             token = _checked_id(token, len(kinds), "end_tokens")

@@ -25,6 +25,8 @@ class Spec(NamedTuple):
 class Session(NamedTuple):
     fill_mask: Callable[[], object]
     advance: Callable[[int], object]
+    may_end: Callable[[], bool] | None = None
+    """For an engine whose masks leave out the end token."""
 
 
 class Engine(Protocol):
@@ -114,11 +116,11 @@ class Glrmask(Base):
 
     def compile(self, spec: Spec) -> Callable[[], Session]:
         grammar = self.library.Grammar.from_json_schema(json.dumps(spec.source))
-        constraint = grammar.compile(self.vocabulary, end_tokens=[self.end_token])
+        constraint = grammar.compile(self.vocabulary)
 
         def start() -> Session:
             state = constraint.start()
-            return Session(partial(state.fill_mask, self.mask), state.commit_token)
+            return Session(partial(state.fill_mask, self.mask), state.commit_token, state.is_accepting)
 
         return start
 
@@ -163,7 +165,7 @@ def run_steps(
     engine: Engine, session: Session, tokens: Sequence[int], steps: list[int], between: Callable[[], object] | None
 ) -> bool:
     """Whether all tokens and then the end token are allowed. The checks between the two calls are not timed."""
-    fill_mask, advance = session
+    fill_mask, advance, may_end = session
     clock, words = time.perf_counter_ns, memoryview(engine.mask)
     for token in tokens:
         if between:
@@ -177,7 +179,7 @@ def run_steps(
         advance(token)
         steps.append(clock() - checked + filled - start)
     fill_mask()
-    return bool(words[engine.end_token >> 5] >> (engine.end_token & 31) & 1)
+    return may_end() if may_end else bool(words[engine.end_token >> 5] >> (engine.end_token & 31) & 1)
 
 
 def replay(

@@ -154,3 +154,25 @@ def test_a_matcher_is_steered_only_if_the_budget_removes_the_models_best_legal_t
     assert matcher._was_steered == is_steered
     matcher.rollback(1)
     assert not matcher._was_steered
+
+
+@pytest.mark.parametrize(
+    "schema",
+    [
+        {
+            "anyOf": [
+                {"properties": {f"k{n}": {"type": "string", "minLength": 50_000}}, "required": [f"k{n}"]}
+                for n in range(200)
+            ],
+            "type": "object",
+        },
+        {"type": "array", "items": {"enum": [f"item {n}" for n in range(2000)]}, "uniqueItems": True, "minItems": 60},
+    ],
+)
+def test_many_long_completions_that_share_nothing_stay_within_the_limits(schema):
+    models = models_on("llama-bpe")
+    tables = lx.json_schema(schema).compile(models.vocabulary)
+    text = models.run(
+        "random", tables.matcher(max_tokens=tables.min_tokens + 5), tables.min_tokens + 5, random.Random(0)
+    )
+    offline_validator(schema).validate(json.loads(text))

@@ -69,3 +69,24 @@ def test_memory_stays_flat_over_changing_schemas():
     command = [sys.executable, "-m", "scripts.check_memory", "--generations", "12000", "--cache-megabytes", "4"]
     run = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
     assert run.returncode == 0, run.stdout + run.stderr
+
+
+def test_threads_that_wrongly_share_one_matcher_cannot_crash_it():
+    matcher = lx.regex("a*").compile(byte_vocabulary()).matcher()
+
+    def meddle(thread):
+        for _ in range(3000):
+            matcher.advance(ord("a"))
+            assert set(matcher.fork().text) == {"a"}
+            if thread % 2:
+                matcher.rollback(1)
+
+    matcher.advance(ord("a"))
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(meddle, range(4)))
+    assert matcher.text == "a" * 6001
+
+
+def test_a_hopelessly_ambiguous_text_is_a_limit_error():
+    with pytest.raises(lx.LimitError):
+        lx.gbnf('root ::= (root | "a"){2500}').matches("a" * 50_000)

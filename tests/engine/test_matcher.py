@@ -29,7 +29,7 @@ def test_a_refused_token_changes_nothing(token):
     assert (matcher.text, matcher.is_complete) == ("ab", True)
 
 
-@pytest.mark.parametrize("token", ["a", 97.0, None])
+@pytest.mark.parametrize("token", ["a", 97.0, np.float32(97), None])
 def test_a_token_is_an_integer(token):
     with pytest.raises(TypeError):
         matcher_for(lx.choice(["a"])).advance(token)
@@ -116,7 +116,7 @@ def test_a_matcher_outlives_all_that_made_it():
     matcher = matcher_for(lx.regex("[a-z]+"))
     matcher._tables.pointer = matcher._vocabulary._pointer = None
     gc.collect()
-    matcher.advance(ord("q"))
+    matcher.advance(token=ord("q"))
     assert matcher.is_complete
 
 
@@ -187,3 +187,8 @@ def test_vector_and_portable_masking_agree_with_numpy(count, stride):
         floats = original.copy()
         apply_mask(floats[: count * stride : stride], mask, portable=portable)
         assert np.array_equal(floats, expected)
+
+
+def test_a_special_token_has_one_spelling():
+    with pytest.raises(ValueError, match="both '<a>' and '<b>'"):
+        lx.Vocabulary([None, None], end_tokens=[0], special_tokens={"<a>": 1, "<b>": 1})
