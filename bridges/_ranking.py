@@ -7,7 +7,6 @@ from typing import Any, Protocol
 import numpy as np
 import numpy.typing as npt
 
-from llamacpp_ext._errors import BudgetError
 from llamacpp_ext._hosts.ranking import Ranking
 
 
@@ -20,11 +19,8 @@ class CachedModel(Protocol):
 
 
 def search(ranking: Ranking, model: CachedModel, prompt: list[int], context: int | None) -> list[tuple[str, float]]:
-    if context is not None and len(prompt) + ranking.longest > context:
-        raise BudgetError(
-            f"The prompt ({len(prompt)} tokens) and the longest option ({ranking.longest}) do not fit in the model's "
-            f"context of {context}."
-        )
+    if context is not None:
+        ranking.check_room(len(prompt), context)
     cached: list[int] = []
 
     def next_logits(tokens: list[int], count: int) -> npt.NDArray[np.floating[Any]]:

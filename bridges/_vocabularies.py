@@ -26,8 +26,6 @@ from llamacpp_ext._errors import BackendError
 _BYTE_TOKEN = re.compile(r"<0x([0-9A-Fa-f]{2})>")
 # llama.cpp's converter makes control tokens of added tokens that look like these, flagged as special or not.
 _LOOKS_SPECIAL = re.compile(r"<\|.*\|>|<｜.*｜>|<unused.*>|<pad>|<mask>|<2mass>|\[@BOS@\]")
-# It fills the rows of the embedding that have no token with these, and a tokenizer made from a GGUF file keeps them.
-_FILLER = re.compile(r"\[PAD\d+\]")
 _KEPT_PER_TOKENIZER = 4
 
 _kept: weakref.WeakKeyDictionary[Any, dict[tuple[Any, ...], Vocabulary]] = weakref.WeakKeyDictionary()
@@ -86,9 +84,10 @@ def _read(tokenizer: Any, width: int | None, declared_ends: frozenset[int]) -> V
     decoder, never_text = _decoder_of(tokenizer)
     ids: dict[str, int] = tokenizer.get_vocab()
     added = tokenizer.added_tokens_decoder
+    roles = roles_by_spelling(ids, declared_ends)
     pieces: list[bytes | None] = [None] * max(max(ids.values(), default=-1) + 1, width or 0)
     for spelling, token in ids.items():
-        if token not in never_text and not (spelling.startswith("[PAD") and _FILLER.fullmatch(spelling)):
+        if token not in never_text and token not in roles.padding:
             pieces[token] = decoder.piece(spelling, literal=token in added and token >= tokenizer.vocab_size)
 
     width = width or len(pieces)
@@ -97,7 +96,6 @@ def _read(tokenizer: Any, width: int | None, declared_ends: frozenset[int]) -> V
             f"{_name(tokenizer)} has {len(pieces)} tokens, but the model has only {width} logits. "
             "Is it this model's tokenizer?"
         )
-    roles = roles_by_spelling(ids, declared_ends)
     special = {token for token, entry in added.items() if entry.special or _LOOKS_SPECIAL.fullmatch(entry.content)}
     special = (special | roles.special) - roles.text
     ends = [token for token in roles.end if 0 <= token < width]

@@ -54,8 +54,9 @@ def generate(
     """
     options = _checked_options(spec, surplus, options, "generate")
     sampler = options.pop("sampler", None) or make_sampler(Sampling(temperature, top_k, top_p, seed))
+    model_vocabulary = vocabulary(model, tokenizer)
     prompts = [prompt_tokens(tokenizer, checked_prompt(each)) for each in (prompt if is_batch(prompt) else [prompt])]
-    jobs = [_job(model, tokenizer, tokens, spec, max_tokens) for tokens in prompts]
+    jobs = [Job(model_vocabulary, spec, max_tokens, _room(model, tokens)) for tokens in prompts]
     if len(prompts) > 1 and "prompt_cache" in options:
         raise BackendError("A prompt_cache serves one prompt, not a list of them.")
     if len(prompts) > 1 and options.keys() <= BATCH_OPTIONS:
@@ -93,14 +94,15 @@ def stream(
     """As `generate`, for one prompt. Yields the result so far; only the last has a `finish_reason`."""
     options = _checked_options(spec, surplus, options, "stream")
     sampler = options.pop("sampler", None) or make_sampler(Sampling(temperature, top_k, top_p, seed))
+    model_vocabulary = vocabulary(model, tokenizer)
     tokens = prompt_tokens(tokenizer, checked_prompt(prompt))
-    job = _job(model, tokenizer, tokens, spec, max_tokens)
+    job = Job(model_vocabulary, spec, max_tokens, _room(model, tokens))
     return job.stream(tokens, runs_of_tokens(model, tokens, job, sampler, fast_forward, options))
 
 
-def _job(model: Any, tokenizer: Any, prompt: list[int], spec: Any, max_tokens: int | None) -> Job:
+def _room(model: Any, prompt: list[int]) -> int | None:
     context = context_of(model)
-    return Job(vocabulary(model, tokenizer), spec, max_tokens, None if context is None else context - len(prompt))
+    return None if context is None else context - len(prompt)
 
 
 def _checked_options(spec: Any, surplus: tuple[object, ...], options: dict[str, Any], name: str) -> dict[str, Any]:

@@ -10,8 +10,7 @@ from typing import Any
 import mlx.core as mx
 import numpy as np
 
-from llamacpp_ext._hosts.arguments import checked_max_tokens
-from llamacpp_ext._schema import as_constraint
+from llamacpp_ext._hosts.arguments import checked_max_tokens, hook_constraint
 
 from .._masks import UNHEEDED_END_PENALTY, Masks, no_token_left
 from .model import stop_tokens, vocabulary
@@ -25,7 +24,7 @@ def logits_processor(
     With `max_tokens`, every output is complete within that many tokens. Pass at least as many to the host.
     """
     max_tokens = checked_max_tokens(max_tokens, constrained=True)
-    tables = as_constraint(spec).compile(vocabulary(model, tokenizer))
+    tables = hook_constraint(spec).compile(vocabulary(model, tokenizer))
     return [Processor(Masks(tables, max_tokens, infer_new_calls=True), stops_at=stop_tokens(model, tokenizer))]
 
 

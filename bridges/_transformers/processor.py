@@ -12,8 +12,7 @@ import torch
 from transformers import LogitsProcessorList
 
 from llamacpp_ext._engine.matcher import apply_mask
-from llamacpp_ext._hosts.arguments import checked_max_tokens
-from llamacpp_ext._schema import as_constraint
+from llamacpp_ext._hosts.arguments import checked_max_tokens, hook_constraint
 
 from .._masks import UNHEEDED_END_PENALTY, Masks, no_token_left, other_tokenizer
 from .._vocabularies import token_ids
@@ -29,7 +28,7 @@ def logits_processor(
     With `max_tokens`, every output is complete within that many tokens. Pass at least as many as `max_new_tokens`.
     """
     max_tokens = checked_max_tokens(max_tokens, constrained=True)
-    tables = as_constraint(spec).compile(vocabulary(model, tokenizer_or_processor))
+    tables = hook_constraint(spec).compile(vocabulary(model, tokenizer_or_processor))
     processor = _UsersProcessor(Masks(tables, max_tokens))
     install_hooks(model)
     return LogitsProcessorList([processor])

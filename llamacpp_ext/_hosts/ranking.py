@@ -66,10 +66,6 @@ class Ranking:
                     f"{option.decode()!r:.80} {length} more. {remedy}"
                 )
 
-    @property
-    def longest(self) -> int:
-        return max(len(tokenize_option(self._vocabulary, option).tokens) for option in self._options)
-
     def search(self, next_logits: NextLogits) -> list[tuple[str, float]]:
         """The best options with their probabilities, likeliest first."""
         heap = [_Node(0.0, self._first_words, 0, False)]

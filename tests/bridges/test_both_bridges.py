@@ -267,6 +267,20 @@ def test_bad_prompts(host, prompt, error, message):
         host.generate(prompt, Hero)
 
 
+def test_swapped_arguments_and_a_processor_without_a_constraint_are_explained(host):
+    for function in (host.bridge.generate, host.bridge.stream):
+        with pytest.raises(TypeError, match="the model and then its tokenizer"):
+            function(host.tokenizer, host.model, "A", Hero)
+    with pytest.raises(lx.ConstraintError, match="not None"):
+        host.logits_processor(None)
+
+
+def test_rank_refuses_an_option_that_does_not_fit_the_context(host):
+    with passes_of(host.model) as passes, pytest.raises(lx.BudgetError, match="context"):
+        host.rank("A", [" a", " a" * 10_000])
+    assert passes == []
+
+
 def test_messages_need_a_template_and_an_empty_prompt_works(bridge):
     host = tiny_host(bridge, tokenizer_named("distilbert/distilgpt2"))
     with pytest.raises(lx.BackendError, match="no chat template"):

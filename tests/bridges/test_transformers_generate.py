@@ -138,13 +138,16 @@ def test_options_that_cannot_work_are_refused_before_the_stream_is_read(tiny, to
         hf.stream(tiny, tokenizer, "A", Hero, **options)
 
 
+def stream_threads():
+    return sum(thread.name == "llamacpp-ext stream" for thread in threading.enumerate())
+
+
 def test_an_abandoned_stream_ends_its_thread(tiny, tokenizer):
-    before = threading.active_count()
     results = hf.stream(tiny, tokenizer, "A", max_tokens=100)
     next(results)
-    assert threading.active_count() == before + 1
+    assert stream_threads() == 1
     del results
-    assert threading.active_count() == before
+    assert stream_threads() == 0
 
 
 @pytest.mark.skipif(not hasattr(signal, "pthread_kill"), reason="needs POSIX signals")
@@ -154,7 +157,6 @@ def test_ctrl_c_reaches_a_reader_that_waits_for_the_model(tiny, tokenizer):
             signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
         return scores
 
-    before = threading.active_count()
     previous = signal.signal(signal.SIGINT, signal.default_int_handler)
     try:
         with passes_of(tiny) as passes, pytest.raises(KeyboardInterrupt):
@@ -162,7 +164,7 @@ def test_ctrl_c_reaches_a_reader_that_waits_for_the_model(tiny, tokenizer):
     finally:
         signal.signal(signal.SIGINT, previous)
     assert len(passes) <= 5
-    assert threading.active_count() == before
+    assert stream_threads() == 0
 
 
 def test_a_program_exits_with_a_stream_left_open():
