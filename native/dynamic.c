@@ -40,8 +40,10 @@ static lx_segment *extend_segment(lx_tables *tables, const lx_segment *segment, 
     text->size = 0;
     LX_APPEND(*text, segment->text.bytes, segment->text.size);
     for (const lx_node *node = tables->network.literals.at + segment->options; node != end;) {
-        node = lx_children(node) + node->fanout - 1;
-        while (node->first > end->first) node--;
+        /* The layout is depth first, so `end` is a child, or below the last child whose children are not past it. */
+        const lx_node *children = lx_children(node), *after = children + node->fanout;
+        node = end < after ? end : after - 1;
+        while (node != end && (!node->fanout || lx_children(node) > end)) node--;
         LX_PUSH(*text, (uint8_t)node->byte);
     }
     return find_segment(tables, segment->callback, text->at, text->size);

@@ -79,8 +79,8 @@ static void plan_terminals(layout *l) {
         lx_string *strings = l->program->strings + node->first_string;
         lx_position *terminal = &l->plans[index].terminal;
         if (node->op == LX_OP_LITERALS) {
-            *terminal = literals(l, strings, node->string_count);
-            lx_add_prospects(l->network, l->vocabulary, terminal->target, node->string_count);
+            uint32_t root = lx_add_options(l->network, l->vocabulary, l->builder, strings, node->string_count);
+            *terminal = (lx_position){LX_LITERALS, .target = root};
         } else if (node->op == LX_OP_LEXEME) {
             bool ignores_limit = node->fields[2] && l->vocabulary->is_for_text;
             *terminal =

@@ -78,8 +78,7 @@ static void walk_literals(walker *k, lx_item item, lx_cursor cursor) {
     for (; w->pairs.size; visits++) {
         lx_pair pair = w->pairs.at[--w->pairs.size];
         item.at = (uint32_t)(pair.literal - literals);
-        if (pair.token->ends && after != LX_NEVER &&
-            (k->vocabulary->has_all_bytes || network->literal_distances.at[item.at] != LX_NONE))
+        if (pair.token->ends && after != LX_NEVER && pair.literal->distance != LX_NONE)
             allow(k, lx_ids_at(cursor.ids, pair.token), item);
         if (!pair.token->fanout) continue;
         lx_pair_children(&w->pairs, pair);

@@ -47,7 +47,6 @@ typedef struct {
     lx_words targets;
     uint32_t start;
     lx_nodes literals;              /* all of the grammar's tries */
-    lx_words literal_distances;     /* from each node to the end of a string, or LX_NONE */
     LX_VECTOR(lx_lexeme *) lexemes; /* one reference for each lexeme node of the program */
     lx_map prospects;
     lx_arena arena;            /* for the prospects */
@@ -63,8 +62,9 @@ typedef struct {
     const lx_node *const *exits;
 } lx_prospect;
 
-/* Only a trie of very many strings gets any. */
-void lx_add_prospects(lx_network *network, const lx_vocabulary *vocabulary, uint32_t root, uint32_t count);
+/* As lx_add_literals(), and gives a very long list its prospects. */
+uint32_t lx_add_options(lx_network *network, const lx_vocabulary *vocabulary, lx_trie_builder *builder,
+                        lx_string *strings, size_t count);
 /* The network owns the result, which is NULL for most nodes. */
 const lx_prospect *lx_prospect_at(const lx_network *network, uint32_t node);
 
@@ -78,6 +78,8 @@ void lx_network_rank_rules(lx_network *network, lx_arena *arena);
 /* Adds a trie of literals with its distances, and returns its root. */
 uint32_t lx_add_literals(lx_network *network, const lx_vocabulary *vocabulary, lx_trie_builder *builder,
                          lx_string *strings, size_t count);
+/* Sets the distances of the newest trie. */
+void lx_measure_literals(lx_network *network, const lx_vocabulary *vocabulary, uint32_t root);
 /* Appends the bytes from `node` to its nearest end. */
 void lx_complete_literal(const lx_network *network, const lx_vocabulary *vocabulary, uint32_t node, lx_bytes *text);
 
@@ -98,7 +100,7 @@ uint64_t lx_distinct_distance(const lx_network *network, const lx_position *posi
                               uint32_t used_count, bool is_separated);
 
 static inline uint64_t lx_literal_distance(const lx_network *network, uint32_t node) {
-    uint32_t distance = network->literal_distances.at[node];
+    uint32_t distance = network->literals.at[node].distance;
     return distance == LX_NONE ? LX_NEVER : distance;
 }
 

@@ -14,7 +14,7 @@ typedef struct {
     uint32_t root, count;
     lx_pairs pairs;
     LX_VECTOR(const lx_node *) exits;
-    lx_words crowded, tokens;
+    lx_words pending, crowded, tokens;
 } survey;
 
 static bool same_node(const void *prospect, const void *node) {
@@ -32,7 +32,7 @@ static void survey_node(survey *s, uint32_t node) {
     s->exits.size = s->tokens.size = 0;
     for (lx_pair_children(&s->pairs, (lx_pair){trie.node, network->literals.at + node}); s->pairs.size; visits++) {
         lx_pair pair = s->pairs.at[--s->pairs.size];
-        if (pair.token->ends && network->literal_distances.at[pair.literal - network->literals.at] != LX_NONE) {
+        if (pair.token->ends && pair.literal->distance != LX_NONE) {
             lx_tokens tokens = lx_ids_at(trie.ids, pair.token);
             for (uint32_t at = 0; at < tokens.count; at++) LX_PUSH(s->tokens, tokens.ids[at]);
         }
@@ -53,31 +53,42 @@ static void survey_node(survey *s, uint32_t node) {
     lx_map_add(&network->prospects, lx_mix(0, node), prospect);
 }
 
-/* The stack holds each node with the end of its strings. Tokens seldom end in a space, so those nodes are passed over.
- */
-static void survey_trie(void *argument) {
-    survey *s = argument;
-    LX_PUSH(s->crowded, s->count);
-    LX_PUSH(s->crowded, s->root);
-    while (s->crowded.size) {
-        uint32_t index = s->crowded.at[--s->crowded.size], end = s->crowded.at[--s->crowded.size];
+/* The stack holds each node with the end of its strings. Tokens seldom end in a space, so those nodes are left out. */
+static void find_crowded_nodes(survey *s) {
+    LX_PUSH(s->pending, s->count);
+    LX_PUSH(s->pending, s->root);
+    while (s->pending.size) {
+        uint32_t index = s->pending.at[--s->pending.size], end = s->pending.at[--s->pending.size];
         const lx_node *node = s->network->literals.at + index;
-        if (node->byte != ' ') survey_node(s, index);
+        if (node->byte != ' ') LX_PUSH(s->crowded, index);
         for (uint32_t child = node->fanout; child--; end = node[node->link + child].first) {
             if (end - node[node->link + child].first < CROWD) continue;
-            LX_PUSH(s->crowded, end);
-            LX_PUSH(s->crowded, index + node->link + child);
+            LX_PUSH(s->pending, end);
+            LX_PUSH(s->pending, index + node->link + child);
         }
     }
 }
 
-void lx_add_prospects(lx_network *network, const lx_vocabulary *vocabulary, uint32_t root, uint32_t count) {
-    if (count < LONG_LIST || vocabulary->is_for_text) return;
-    survey s = {.network = network, .vocabulary = vocabulary, .root = root, .count = count};
+/* Measuring overwrites what tells a crowded node. */
+static void survey_trie(void *argument) {
+    survey *s = argument;
+    find_crowded_nodes(s);
+    lx_measure_literals(s->network, s->vocabulary, s->root);
+    for (size_t at = 0; at < s->crowded.size; at++) survey_node(s, s->crowded.at[at]);
+}
+
+uint32_t lx_add_options(lx_network *network, const lx_vocabulary *vocabulary, lx_trie_builder *builder,
+                        lx_string *strings, size_t count) {
+    if (count < LONG_LIST || vocabulary->is_for_text)
+        return lx_add_literals(network, vocabulary, builder, strings, count);
+    uint32_t root = lx_trie_append(builder, strings, count, &network->literals);
+    survey s = {.network = network, .vocabulary = vocabulary, .root = root, .count = (uint32_t)count};
     lx_status status = lx_guarded(survey_trie, &s);
     free(s.pairs.at);
     free(s.exits.at);
+    free(s.pending.at);
     free(s.crowded.at);
     free(s.tokens.at);
     lx_require(!status, status);
+    return root;
 }

@@ -3,6 +3,7 @@
 
 static const lx_range LOWERCASE[] = {{'a', 'z'}};
 static const lx_range LETTERS[] = {{'A', 'Z'}, {'a', 'z'}};
+static const lx_range DIGITS[] = {{'0', '9'}};
 /* What a JSON string holds unescaped. */
 static const lx_range PRINTABLE[] = {{' ', '!'}, {'#', '['}, {']', '~'}};
 /* Letters and all beyond ASCII, less the controls and spaces that `.` and `\S` leave out in some dialect. */
@@ -18,7 +19,7 @@ static const struct {
     uint32_t range_count;
     bool headless;
 } DEFINITIONS[LX_SHAPE_COUNT] = {
-    {ALPHABET(LOWERCASE), false}, {ALPHABET(LETTERS), false}, {ALPHABET(PRINTABLE), false},
+    {ALPHABET(LOWERCASE), false}, {ALPHABET(LETTERS), false}, {ALPHABET(DIGITS), false}, {ALPHABET(PRINTABLE), false},
     {ALPHABET(WORLD), false},     {ALPHABET(WORLD), true},    {NULL, 0, false},
 };
 

@@ -8,7 +8,7 @@
 #include "trie.h"
 
 /* The last shape holds what fits no other, and has no alphabet. */
-enum { LX_SHAPE_COUNT = 6, LX_HEAD_COUNT = 128, LX_LONGEST_BODY = 128 };
+enum { LX_SHAPE_COUNT = 7, LX_HEAD_COUNT = 128, LX_LONGEST_BODY = 128 };
 
 typedef struct {
     uint32_t low, high;

@@ -94,10 +94,13 @@ void lx_tables_free(lx_tables *tables) {
     *(tables->newer ? &tables->newer->older : &cache->newest_tables) = tables->older;
     lx_lock_release(&cache->lock);
 
-    void *vectors[] = {network->positions.at,         network->targets.at,
-                       network->literals.at,          network->lexemes.at,
-                       network->literal_distances.at, tables->segments.numbered.at,
-                       tables->segments.questions.at, tables->segments.after_option.at,
+    void *vectors[] = {network->positions.at,
+                       network->targets.at,
+                       network->literals.at,
+                       network->lexemes.at,
+                       tables->segments.numbered.at,
+                       tables->segments.questions.at,
+                       tables->segments.after_option.at,
                        tables->segments.text.at};
     for (size_t at = 0; at < sizeof vectors / sizeof *vectors; at++) free(vectors[at]);
     lx_map_free(&tables->segments.by_text);

@@ -5,13 +5,12 @@
 /* The nearest end below `node` through one unit, and in *unit that unit's bytes. */
 static uint32_t nearest_through_unit(const lx_network *network, const lx_vocabulary *vocabulary, const lx_node *node,
                                      lx_way *unit) {
-    const uint32_t *distances = network->literal_distances.at;
     uint32_t least = LX_NONE;
     const lx_node *child = lx_children(node);
     for (const lx_node *end = child + node->fanout; child < end; child++) {
         uint32_t index = (uint32_t)(child - network->literals.at);
-        if (!vocabulary->has_byte[child->byte] || distances[index] >= least - 1) continue;
-        least = distances[index] + 1;
+        if (!vocabulary->has_byte[child->byte] || child->distance >= least - 1) continue;
+        least = child->distance + 1;
         *unit = (lx_way){index, 1, {(uint8_t)child->byte}};
     }
     if (!vocabulary->wide_units.count) return least;
@@ -32,30 +31,29 @@ static uint32_t nearest_through_unit(const lx_network *network, const lx_vocabul
         literal[depth] = child, token[depth] = match, tried[depth] = 0;
         path.size = (uint8_t)depth;
         path.transition = (uint32_t)(child - network->literals.at);
-        if (match->ends && (uint64_t)distances[path.transition] + depth < least) {
-            least = distances[path.transition] + depth;
+        if (match->ends && (uint64_t)child->distance + depth < least) {
+            least = child->distance + depth;
             *unit = path;
         }
     }
     return least;
 }
 
+void lx_measure_literals(lx_network *network, const lx_vocabulary *vocabulary, uint32_t root) {
+    for (size_t index = network->literals.size; index-- > root;) {
+        lx_node *node = &network->literals.at[index];
+        const lx_node *child = lx_children(node);
+        if (node->ends) node->distance = 0;
+        else if (node->fanout == 1 && vocabulary->has_byte[child->byte] && child->distance != LX_NONE)
+            node->distance = child->distance + 1;
+        else node->distance = nearest_through_unit(network, vocabulary, node, &(lx_way){0});
+    }
+}
+
 uint32_t lx_add_literals(lx_network *network, const lx_vocabulary *vocabulary, lx_trie_builder *builder,
                          lx_string *strings, size_t count) {
     uint32_t root = lx_trie_append(builder, strings, count, &network->literals);
-    LX_RESERVE(network->literal_distances, network->literals.size);
-    uint32_t *distances = network->literal_distances.at;
-    for (size_t index = network->literals.size; index-- > root;) {
-        const lx_node *node = &network->literals.at[index];
-        if (node->ends) {
-            distances[index] = 0;
-        } else if (node->fanout == 1 && vocabulary->has_byte[node[node->link].byte] &&
-                   distances[index + node->link] != LX_NONE) {
-            distances[index] = distances[index + node->link] + 1;
-        } else {
-            distances[index] = nearest_through_unit(network, vocabulary, node, &(lx_way){0});
-        }
-    }
+    lx_measure_literals(network, vocabulary, root);
     return root;
 }
 

@@ -10,8 +10,11 @@
 enum { LX_TALLEST = (1 << 14) - 1 };
 
 typedef struct {
-    uint32_t link;  /* the distance to the first child; in a leaf, the end of its ids */
-    uint32_t first; /* the start of the ids at and below the node */
+    uint32_t link; /* the distance to the first child; in a leaf, the end of its ids */
+    union {
+        uint32_t first;    /* the start of the ids at and below the node */
+        uint32_t distance; /* instead, among a grammar's literals: the bytes to the nearest end, or LX_NONE */
+    };
     unsigned byte : 8;
     unsigned fanout : 9;
     unsigned ends : 1;    /* a string ends here */

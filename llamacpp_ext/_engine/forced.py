@@ -23,27 +23,26 @@ def tokenize_forced(vocabulary: Vocabulary, recent: list[int], forced: bytes) ->
     in front of it takes the space that SentencePiece adds. Where a token would straddle the seam, the model has left
     the tokenizer's path already, and the forced text is encoded alone.
     """
-    spellings = vocabulary._spellings
-    context = b"".join(spellings[token] for token in recent)
+    context = b"".join(map(vocabulary._spelling, recent))
     encoders: list[Callable[[bytes], Sequence[int]]] = [partial(_encode_by_rank, vocabulary)]
     if vocabulary._encode is not None:
         encoders.insert(0, vocabulary._encode)
     for encode in encoders:
         for before in (b"\n" + context, b"\n", b""):
-            tokens = _ending(encode(before + forced), forced, spellings)
+            tokens = _ending(encode(before + forced), forced, vocabulary)
             if tokens:
                 return tokens
     return []
 
 
-def _ending(tokens: Sequence[int], text: bytes, spellings: list[bytes]) -> list[int]:
+def _ending(tokens: Sequence[int], text: bytes, vocabulary: Vocabulary) -> list[int]:
     """The last of `tokens` if they spell exactly `text`."""
     start, size = len(tokens), 0
-    while start and size < len(text) and 0 <= tokens[start - 1] < len(spellings):
+    while start and size < len(text) and 0 <= tokens[start - 1] < len(vocabulary):
         start -= 1
-        size += len(spellings[tokens[start]])
+        size += len(vocabulary._spelling(tokens[start]))
     ending = list(tokens[start:])
-    return ending if b"".join(spellings[token] for token in ending) == text else []
+    return ending if b"".join(map(vocabulary._spelling, ending)) == text else []
 
 
 def _encode_by_rank(vocabulary: Vocabulary, text: bytes) -> list[int]:

@@ -148,7 +148,7 @@ class Matcher(_native_core.Stepper):
             status = self._tables.call(lib.lx_matcher_advance, self._pointer, token)
         if status != lib.LX_TOKEN_REFUSED:
             return self._check(status)
-        name = "an end token" if token in self._vocabulary.end_tokens else repr(self._vocabulary._spellings[token])
+        name = "an end token" if token in self._vocabulary.end_tokens else repr(self._vocabulary._spelling(token))
         place = "the end token" if self._has_ended else repr(self.text[-60:])
         budget = "" if self._max_tokens is None else f", with {self._max_tokens - self._token_count} tokens left"
         raise TokenError(f"Token {token} ({name}) is not allowed after {place}{budget}.")

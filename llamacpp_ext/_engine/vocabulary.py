@@ -101,19 +101,21 @@ class Vocabulary:
     @cached_property
     def _special_tokens(self) -> dict[str, int]:
         special = self._tokens_of_kind(lib.LX_TOKEN_SPECIAL)
-        return {self._spellings[token].decode(errors="replace"): token for token in special}
+        return {self._spelling(token).decode(errors="replace"): token for token in special}
 
-    @cached_property
+    def _spelling(self, token: int) -> bytes:
+        """What a token adds to the text: its piece, a special token's spelling, or nothing."""
+        data, offsets, _ = self._contents
+        return data[offsets[token] : offsets[token + 1]]
+
+    @property
     def _spellings(self) -> list[bytes]:
-        """What each token adds to the text: its piece, a special token's spelling, or nothing."""
-        data, offsets, _ = self._contents()
-        ends = ffi.unpack(offsets, self._size + 1)
-        joined = ffi.buffer(data, ends[-1])[:]
-        return [joined[start:end] for start, end in pairwise(ends)]
+        data, offsets, _ = self._contents
+        return [data[start:end] for start, end in pairwise(offsets)]
 
-    @cached_property
+    @property
     def _kinds(self) -> bytes:
-        return bytes(ffi.buffer(self._contents()[2], self._size))
+        return self._contents[2]
 
     def _tokens_of_kind(self, kind: int) -> tuple[int, ...]:
         tokens = [self._kinds.find(kind)]
@@ -121,10 +123,13 @@ class Vocabulary:
             tokens.append(self._kinds.find(kind, tokens[-1] + 1))
         return tuple(tokens[:-1])
 
-    def _contents(self) -> tuple[Any, Any, Any]:
+    @cached_property
+    def _contents(self) -> tuple[bytes, Sequence[int], bytes]:
+        """All spellings joined, where each begins, and each token's kind."""
         data, offsets, kinds = ffi.new("uint8_t **"), ffi.new("uint32_t **"), ffi.new("uint8_t **")
         lib.lx_vocabulary_contents(self._pointer, data, offsets, kinds)
-        return data[0], offsets[0], kinds[0]
+        starts = array("I", ffi.buffer(offsets[0], 4 * (self._size + 1))[:])
+        return ffi.buffer(data[0], starts[-1])[:], starts, ffi.buffer(kinds[0], self._size)[:]
 
     def __len__(self) -> int:
         return self._size

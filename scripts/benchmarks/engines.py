@@ -89,7 +89,8 @@ class Llguidance(Base):
         if spec.kind == "regex":
             return matcher.grammar_from_regex(spec.source)
         if spec.kind == "choice":
-            return self.library.grammar_from("choice", json.dumps(spec.source))
+            # One lexeme. As alternatives of a rule, more than 2,000 options are refused.
+            return matcher.grammar_from_lark(f"start: OPTION\nOPTION: {' | '.join(map(json.dumps, spec.source))}")
         return matcher.grammar_from_lark(self.library.gbnf_to_lark.gbnf_to_lark(spec.source))
 
     def compile(self, spec: Spec) -> Callable[[], Session]:

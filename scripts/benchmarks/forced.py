@@ -59,7 +59,7 @@ def real_model() -> lx.Llama:
 
 def generation(every: int) -> Figures:
     llm = real_model()
-    prompt = [{"role": "user", "content": "Describe this review at length, as JSON: the parcel came a week late."}]
+    prompt = "The parcel came a week late. Here is a long and detailed analysis of this review, point by point:\n"
     constrained = partial(lx.generate, llm, prompt, Review, max_tokens=200)
     count = len(constrained().tokens)
     free = partial(lx.generate, llm, prompt, None, max_tokens=count)
