@@ -16,7 +16,6 @@ from .._grammar.nodes import IMPOSSIBLE
 from .._partial_json import partial_value
 from .context import Context
 from .faults import MAX_BYTES, Fault
-from .forms import Term
 from .impossible import matches_nothing, why_impossible
 from .keywords import ANNOTATIONS, ENFORCED, STRUCTURAL
 from .loading import lack_of_keywords, load, located
@@ -80,6 +79,8 @@ def json_schema(
     if max_digits > MAX_DIGITS:
         raise LimitError(f"max_digits is above the limit of {MAX_DIGITS:,}.")
     options = Options(whitespace, bool(extra_keys), max_digits, _checked_keywords(ignore) if ignore else frozenset())
+    if isinstance(source, list | tuple | set | frozenset):
+        raise ConstraintError("json_schema: expected a schema or a type. For a list of options, use choice.")
     document = load(source)
     if document is None:
         return _TypeConstraint(source, options)
@@ -88,7 +89,16 @@ def json_schema(
         if document.text is not None:
             raise located(Fault("#", reason), document, {})
         warnings.warn(f"The schema {reason}", stacklevel=2)
-    return SchemaConstraint(document, {}, options)
+    constraint = SchemaConstraint(document, {}, options)
+    if constraint._foreign:
+        (path, dialect), others = next(iter(constraint._foreign.items())), len(constraint._foreign) - 1
+        warnings.warn(
+            f"{path}: is not a keyword of {dialect.name}, so it is not enforced"
+            f"{f', like {others} more in this schema' if others else ''}. "
+            "Change the keyword or `$schema`, or name the keyword in `ignore`.",
+            stacklevel=2,
+        )
+    return constraint
 
 
 def _checked_keywords(ignore: Iterable[str]) -> frozenset[str]:
@@ -110,7 +120,8 @@ class SchemaConstraint(Constraint[Any]):
         self._neighbours = neighbours
         self._options = options
         try:
-            root, context = self._read(document)
+            reader, context = self._read(document)
+            root = reader.root()
             value = lower(root, context)
             while value is IMPOSSIBLE or (context.may_have_dead_rules and matches_nothing(value)):
                 if context.extra_keys or not context.narrowed:
@@ -124,11 +135,12 @@ class SchemaConstraint(Constraint[Any]):
             raise LimitError(_TOO_DEEP) from None
         super().__init__(context.syntax.document(value))
         self._narrowed = context.narrowed
+        self._foreign = reader.foreign
 
-    def _read(self, document: Document) -> tuple[Term, Context]:
+    def _read(self, document: Document) -> tuple[Reader, Context]:
         options = self._options
-        root = Reader(Library(document, self._neighbours), options.ignore).root()
-        return root, Context(Normalizer(), syntax_for(options.whitespace, options.max_digits), options.extra_keys)
+        reader = Reader(Library(document, self._neighbours), options.ignore)
+        return reader, Context(Normalizer(), syntax_for(options.whitespace, options.max_digits), options.extra_keys)
 
     def _value(self, text: str) -> Any:
         try:
@@ -157,8 +169,8 @@ class SchemaConstraint(Constraint[Any]):
             options = self._options._replace(whitespace="flexible", extra_keys=extra_keys)
             return SchemaConstraint(document, self._neighbours, options).matches(candidate)
 
-        root, context = self._read(document)
-        return diagnose(text, root, context, accepts, self._options.whitespace)
+        reader, context = self._read(document)
+        return diagnose(text, reader.root(), context, accepts, self._options.whitespace)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _restore, (self._snapshot, self._neighbours, self._options)

@@ -5,12 +5,15 @@ from __future__ import annotations
 from json.encoder import encode_basestring
 
 from .._errors import Error, LimitError
-from .._grammar.nodes import IMPOSSIBLE, Node, Rule
+from .._grammar.nodes import IMPOSSIBLE, Lexeme, Node, Rule
 from .._regex.language import is_text
 from .faults import MAX_TERMS, Fault
 from .forms import CONSTANTS, Form, Term
 from .normalizer import Normalizer
+from .strings import StringSet
 from .syntax import CONSTANT_TEXTS, Syntax, either, one_of_texts
+
+_STEPS_PER_STATE = 2
 
 
 class Context:
@@ -26,6 +29,7 @@ class Context:
         """Whether a rule is impossible, or is used twice and so may be recursive. If not, every node has a text."""
         self.narrowed: list[tuple[str, str]] = []
         """What the defaults took away, and at which path."""
+        self._automata: set[Node] = set()
 
     def node(self, term: Term) -> Node:
         node = self.nodes.get(term)
@@ -57,12 +61,23 @@ class Context:
             self.normalizer.effort.spend(64)
         try:
             for strings in form.strings:
-                options.append(strings.lower())
+                options.append(self.string(strings))
             for numbers in form.numbers:
+                self.normalizer.effort.check_time()
                 options.append(numbers.lower(max_digits=self.syntax.max_digits))
         except Error as error:
             raise Fault(path, str(error), type(error)) from None
         return options
+
+    def string(self, strings: StringSet, *, key: bool = False) -> Node:
+        """Each automaton is bounded, but a schema may hold thousands, so their states count as work."""
+        node = strings.lower(key=key)
+        if strings.conditions and node not in self._automata:
+            self._automata.add(node)
+            states = node.automaton.state_count if isinstance(node, Lexeme) else 0
+            self.normalizer.effort.spend(_STEPS_PER_STATE * states)
+            self.normalizer.effort.check_time()
+        return node
 
     def common(self, left: Term, right: Term) -> Term:
         """The conjunction, which is NOTHING if its form is empty."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import reprlib
 import time
 
 from .._errors import ConstraintError, Error, LimitError
@@ -33,8 +34,16 @@ class Fault(Exception):
         self.path, self.reason, self.kind = path, reason, kind
 
 
+def shown(value: object) -> str:
+    """The start of a value's repr. The whole may be exponentially long, since YAML and Python share parts."""
+    try:
+        return (reprlib.repr(value) if isinstance(value, dict | list | tuple) else repr(value))[:80]
+    except ValueError:
+        return "a number with thousands of digits"
+
+
 def malformed(path: str, expected: str, found: object) -> Fault:
-    return Fault(path, f"expected {expected}, found {found!r:.80}.")
+    return Fault(path, f"expected {expected}, found {shown(found)}.")
 
 
 def unenforceable(path: str, reason: str, remedy: str) -> Fault:
@@ -47,7 +56,7 @@ def way_out(keyword: str, remedy: str) -> str:
 
 
 def too_complex(what: str) -> LimitError:
-    return LimitError(f"{what}. Simplify the combinators here, or name some of them in `ignore`.")
+    return LimitError(f"{what}. Simplify the combinators and patterns here, or name some of them in `ignore`.")
 
 
 class Effort:
@@ -64,7 +73,13 @@ class Effort:
             return
         if self._steps > MAX_STEPS:
             raise too_complex(f"the schema takes more than {MAX_STEPS:,} steps to compile")
+        self.check_time()
+
+    def check_time(self) -> None:
         if self._started is None:
             self._started = time.thread_time()
         elif time.thread_time() - self._started > MAX_SECONDS:
-            raise too_complex(f"the schema takes more than {MAX_SECONDS:g} seconds to compile")
+            raise LimitError(
+                f"the schema takes more than {MAX_SECONDS:g} seconds to compile. "
+                "Simplify its combinators, patterns and multiples, or name some of them in `ignore`."
+            )

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from .faults import Fault
@@ -45,6 +46,8 @@ ANNOTATIONS = _words(
     "title description default examples deprecated readOnly writeOnly $comment $vocabulary "
     "contentEncoding contentMediaType contentSchema"
 )
+_OF_ANY_DRAFT = (ENFORCED - {"nullable"}) | _words("divisibleBy disallow extends")
+"""The keywords that constrain a value in some draft, draft 3 included."""
 
 _SCHEMA_MAPS = _words("properties patternProperties dependencies dependentSchemas $defs definitions")
 _SCHEMA_HOLDERS = UNEVALUATED | _words(
@@ -93,6 +96,11 @@ class Dialect:
     count towards failing a subschema, so the output is valid whether or not a validator knows them."""
     id_keyword: str = "$id"
     ref_hides_siblings: bool = False
+
+    @cached_property
+    def foreign(self) -> frozenset[str]:
+        """Keywords of other drafts that have no effect in this one."""
+        return _OF_ANY_DRAFT - self.keywords
 
 
 def _dialect(name: str, own: frozenset[str], id_keyword: str = "$id", *, ref_hides_siblings: bool = False) -> Dialect:

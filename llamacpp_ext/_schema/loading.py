@@ -42,10 +42,15 @@ def _unwrapped(document: Document) -> Document:
     """Takes off the wrappers in which OpenAI's APIs carry a schema."""
     for key in ("response_format", "json_schema", "schema"):
         raw = document.raw
-        if isinstance(raw, dict) and key in raw and isinstance(raw[key], dict | bool) and _is_wrapper(raw):
+        if not (isinstance(raw, dict) and raw.get(key) is not None and _is_wrapper(raw)):
+            continue
+        if "type" in raw or isinstance(raw[key], dict | bool):
             document = document._replace(raw=raw[key], pointer=f"{document.pointer}/{key}")
-    if isinstance(document.raw, dict) and document.raw.get("type") == "json_object" and _is_wrapper(document.raw):
-        return document._replace(raw={"type": "object"})
+    if isinstance(document.raw, dict) and _is_wrapper(document.raw):
+        if document.raw.get("type") == "json_object":
+            return document._replace(raw={"type": "object"})
+        if document.pointer and not document.pointer.endswith("/schema"):
+            raise located(Fault("#", 'the wrapper holds no schema. Put one under "schema".'), document, {})
     return document
 
 
@@ -55,12 +60,13 @@ def _is_wrapper(raw: dict[str, Any]) -> bool:
 
 
 def lack_of_keywords(raw: object) -> str | None:
-    """Says so if a document has keys, but none that makes it a schema. It is then most likely data."""
+    """Says so if a document has keys, but none that makes it a schema. It is then most likely data or a library."""
     if not isinstance(raw, dict) or not ENFORCED.isdisjoint(raw):
         return None
     unknown = [str(key) for key in raw if key not in ANNOTATIONS and key not in STRUCTURAL]
     if not unknown:
-        return None
+        holder = next((key for key in ("$defs", "definitions") if raw.get(key)), None)
+        return holder and f'only defines subschemas, so it allows any value. Pick one with "$ref": "#/{holder}/Name".'
     guesses = ((key, guess) for key in unknown[:20] for guess in difflib.get_close_matches(key, ENFORCED, 1, 0.8))
     hint = next((f"Did you mean {guess!r} for {key!r}?" for key, guess in guesses), "Is it data rather than a schema?")
     return (

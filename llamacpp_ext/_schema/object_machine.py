@@ -182,7 +182,7 @@ class ObjectMachine:
         for regions, candidates in parts:
             covered = sum(1 << bit for bit in candidates)
             for region in regions:
-                key = region.keys.lower(key=True)
+                key = self._context.string(region.keys, key=True)
                 for value, shows in self._showing(region.value, candidates) if key is not IMPOSSIBLE else ():
                     member = self._context.syntax.member(key, self._context.node(value))
                     extras.append(_Extra(member, shows, covered & ~shows, group))

@@ -27,7 +27,7 @@ def lower_object(case: ObjectCase, context: Context, openness: Openness, path: s
     if loose or counts or case.witnesses or case.clauses:
         members = ObjectMachine(case, ordered, loose, regions, context, path).build()
     else:
-        rest = [syntax.member(keys.lower(key=True), context.node(value)) for keys, value in regions]
+        rest = [syntax.member(context.string(keys, key=True), context.node(value)) for keys, value in regions]
         members = _in_order(case, ordered, either(rest), context)
     if openness is not Openness.OPEN and members is not IMPOSSIBLE:
         context.narrowed.append(("no extra keys", path))

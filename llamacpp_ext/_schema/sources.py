@@ -10,9 +10,9 @@ import difflib
 from functools import cached_property
 from typing import Any
 
-from .faults import EndlessReferenceError, Fault, malformed
+from .faults import EndlessReferenceError, Fault, malformed, shown
 from .forms import ALL_KINDS, ANY, NOTHING, Form, Term, of_kinds
-from .keywords import TYPES, pointer_step
+from .keywords import TYPES, Dialect, pointer_step
 from .references import RECURSIVE_ANCHOR, Library, Resource, Target
 
 _ONLY_REF = frozenset({"$ref"})
@@ -140,6 +140,8 @@ class Reader:
         self.scopes: dict[tuple[Resource, tuple[Resource, ...]], Scope] = {}
         self.values: dict[int, Term] = {}
         """The term of each array and object in an `enum`, by the value's identity."""
+        self.foreign: dict[str, Dialect] = {}
+        """The paths of keywords that have no effect in their draft, though their author most likely meant one."""
 
     @cached_property
     def value_scope(self) -> Scope:
@@ -168,6 +170,7 @@ class Scope:
         self.dialect = dialect = resource.dialect
         self.ignored = ignored & dialect.keywords
         self.keywords = dialect.keywords - (self.ignored - _SPEAK_OF_SIBLINGS) if self.ignored else dialect.keywords
+        self.foreign = dialect.foreign - ignored if ignored else dialect.foreign
         self.terms: dict[int, Term] = {}
         self.targets: dict[str, Term] = {}
 
@@ -178,6 +181,8 @@ class Scope:
             raise _not_a_schema(raw, path)
         keywords = self.keywords.intersection(raw)
         complete = not self.ignored or self.ignored.isdisjoint(raw)
+        if len(keywords) < len(raw) and not self.foreign.isdisjoint(raw):
+            self._note_foreign(raw, path)
         if len(keywords) == 1 and "type" in keywords and complete:
             kind = raw["type"]
             if type(kind) is str and kind in PRIMITIVES:
@@ -198,6 +203,12 @@ class Scope:
             # The entry above stands in while the target is read, so a loop of bare references ends.
             term = self.terms[id(raw)] = self.follow("$ref", raw["$ref"], path)
         return term
+
+    def _note_foreign(self, raw: dict[str, Any], path: str) -> None:
+        dialect = self.reader.library.resource_of(raw, path, self.resource).dialect
+        for keyword in raw:
+            if keyword in self.foreign and keyword in dialect.foreign:
+                self.reader.foreign[f"{path}/{keyword}"] = dialect
 
     def follow(self, keyword: str, reference: object, path: str) -> Term:
         if not isinstance(reference, str):
@@ -237,12 +248,12 @@ def endless_reference(term: Term) -> Fault:
 
 
 def _unknown_type(name: object, path: str) -> Fault:
-    word = str(name).lower()
+    word = shown(name).strip("'").lower()
     guess = _TYPE_SYNONYMS.get(word) or next(iter(difflib.get_close_matches(word, TYPES, 1)), None)
     hint = f'Did you mean "{guess}"?' if guess else f"The types are {', '.join(TYPES)}."
-    return Fault(path, f"{name!r:.80} is not a type. {hint}")
+    return Fault(path, f"{shown(name)} is not a type. {hint}")
 
 
 def _not_a_schema(raw: object, path: str) -> Fault:
     hint = f' Write {{"type": "{raw}"}}.' if isinstance(raw, str) and raw in TYPES else ""
-    return Fault(path, f"expected a schema (an object, true or false), found {raw!r:.80}.{hint}")
+    return Fault(path, f"expected a schema (an object, true or false), found {shown(raw)}.{hint}")

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 from .forms import ANY, NOTHING, Conjunction, Disjunction, Term
 from .sources import Negation, Source
 
@@ -51,4 +53,27 @@ def _denies(negation: Term, term: Term) -> bool:
     source = negation.source
     if source.scope is not term.scope or term.scope.ignored:
         return False
-    return source is term or (source.raw == term.raw and repr(source.raw) == repr(term.raw))  # `==` takes true for 1.
+    return _are_same(source.raw, term.raw)
+
+
+def _are_same(left: Any, right: Any) -> bool:
+    """Unlike `==`, this tells true from 1, and compares parts that are shared in memory only once."""
+    pending, seen = [(left, right)], set()
+    while pending:
+        left, right = pending.pop()
+        if left is right or (id(left), id(right)) in seen:
+            continue
+        seen.add((id(left), id(right)))
+        if type(left) is not type(right):
+            return False
+        if isinstance(left, dict):
+            if left.keys() != right.keys():
+                return False
+            pending += [(value, right[key]) for key, value in left.items()]
+        elif isinstance(left, list | tuple):
+            if len(left) != len(right):
+                return False
+            pending += zip(left, right, strict=True)
+        elif left != right:
+            return False
+    return True

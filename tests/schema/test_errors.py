@@ -25,6 +25,12 @@ def nested(depth, wrap):
             "#/properties/a~1b: expected a schema (an object, true or false), found 'string'",
         ),
         (record(a={"required": True}), "#/properties/a/required: expected a list of keys"),
+        ({"type": nested(60, lambda part: [part, part])}, "#/type: [[[["),
+        ({"minLength": -(10**5000)}, "#/minLength: expected a whole number"),
+        ({"oneOf": [nested(40, lambda part: record("ab", a=part, b=part)) for _ in "ab"]}, "exactly one branch"),
+        ({"type": "json_schema", "json_schema": {"name": "a", "strict": True}}, "the wrapper holds no schema"),
+        ({"type": "json_object", "schema": '{"type": "null"}'}, "expected a schema"),
+        (["a", "b"], "use choice"),
         ({"properties": []}, "#/properties: expected an object"),
         ({"properties": {1: {}}}, "#/properties: expected keys that are strings"),
         ({"anyOf": {}}, "#/anyOf: expected a list of schemas"),
@@ -84,6 +90,7 @@ BLOW_UPS = {
         ]
     },
     "overlapping patterns": lambda: {"patternProperties": {f"k{n}x": {"minimum": n} for n in range(40)}},
+    "large automata": lambda: record(**{f"k{n}": {"not": {"pattern": f"^[ab]*a[ab]{{13}}{n}$"}} for n in range(60)}),
     "size": lambda: {"description": "x" * (33 << 20)},
 }
 
@@ -92,6 +99,13 @@ BLOW_UPS = {
 def test_blow_ups_are_limit_errors(name):
     with pytest.raises(lx.LimitError):
         lx.json_schema(BLOW_UPS[name]())
+
+
+@pytest.mark.parametrize("value", [lambda n: {"pattern": f"^a{n}"}, lambda n: {"multipleOf": n + 3}])
+def test_many_automata_count_towards_the_time_limit(monkeypatch, value):
+    monkeypatch.setattr("llamacpp_ext._schema.faults.MAX_SECONDS", -1)
+    with pytest.raises(lx.LimitError, match="seconds to compile"):
+        lx.json_schema(record(**{f"k{n}": value(n) for n in range(3)}))
 
 
 def test_large_but_plain_schemas_compile():

@@ -39,6 +39,7 @@ def test_a_pointer_from_the_root_works_below_an_identifier():
     check({"$schema": DRAFT_4, "definitions": {"a": INTEGER}, "items": inner}, [[[1]]], [[[""]]])
 
 
+@pytest.mark.filterwarnings("ignore:.*is not a keyword of draft")
 def test_a_later_keyword_narrows_an_older_draft_but_never_fails_a_subschema():
     check({"$schema": DRAFT_4, "const": 1}, ["1"], ["2"])
     check({"$schema": DRAFT_4, "not": {"type": "integer", "const": 1}}, ['"a"'], ["1", "2"])

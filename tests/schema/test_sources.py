@@ -3,6 +3,7 @@
 import json
 import pickle
 import re
+import warnings
 from collections import OrderedDict
 from decimal import Decimal
 from typing import Literal
@@ -66,6 +67,7 @@ def test_nullable():
         ),
         ('{"name": "Ada", "title": "Dr"}', "s.json, line 1: #: has no JSON Schema keyword"),
         ('{"propertys": {}}', "Did you mean 'properties' for 'propertys'?"),
+        ('{"$defs": {"A": {"type": "string"}}}', 'Pick one with "$ref": "#/$defs/Name"'),
         ("[1]", "expected a schema"),
     ],
 )
@@ -78,6 +80,18 @@ def test_errors_in_a_file_give_the_line(tmp_path, text, message):
 def test_a_dict_with_no_keyword_warns():
     with pytest.warns(UserWarning, match="no JSON Schema keyword"):
         check({"name": "string"}, ["1"])
+
+
+@pytest.mark.parametrize(
+    ("draft", "keyword", "value"), [("04", "if", {}), ("07", "prefixItems", [STRING]), ("07", "divisibleBy", 2)]
+)
+def test_a_keyword_of_another_draft_warns_unless_it_is_ignored(draft, keyword, value):
+    schema = {"$schema": f"http://json-schema.org/draft-{draft}/schema#", **record(a={"type": "array", keyword: value})}
+    with pytest.warns(UserWarning, match=f"#/properties/a/{keyword}: is not a keyword of draft {int(draft)}"):
+        check(schema, [{"a": [1]}])
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
+        lx.json_schema(schema, ignore={keyword})
 
 
 def test_a_file_name_as_a_string_is_explained():
