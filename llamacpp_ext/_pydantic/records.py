@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -85,10 +85,14 @@ def _object(fields: list[Field], site: Site, convert: Convert, *, closed: bool) 
     by_key: dict[str, list[Schema]] = {}
     required: dict[str, None] = {}
     unused = []
+    written = {_preferred(field, ())[0] for field in fields}
     for field in fields:
-        key, *below = path = next((path for path in field.paths if len(path) == 1), field.paths[0])
-        is_required = field.required or field.name in site.tag or key in site.tag or site.distinct
-        unused += [other[0] for other in field.paths if other is not path]
+        key, *below = path = _preferred(field, written)
+        others = [other[0] for other in field.paths if other is not path]
+        # Where a field is left out, Pydantic goes on to its other names, and one may be the key of another field.
+        falls_back = any(other != key and other in written for other in others)
+        is_required = field.required or falls_back or field.name in site.tag or key in site.tag or site.distinct
+        unused += others
         inner = site.child("properties", key, hashable=site.hashable, distinct=site.distinct)
         try:
             schema = convert(field.core, inner if is_required else replace(inner, omissible=True))
@@ -110,6 +114,11 @@ def _object(fields: list[Field], site: Site, convert: Convert, *, closed: bool) 
     # An extra key under a field's other name would be read as that field.
     properties.update((key, False) for key in unused if key not in properties)
     return schema
+
+
+def _preferred(field: Field, written: Container[str | int]) -> Path:
+    """A plain key is simplest, unless Pydantic looks inside a key that is `written` before it gets there."""
+    return next((path for path in field.paths if len(path) == 1 or path[0] in written), field.paths[0])
 
 
 def _nested(step: str | int, schema: Schema, *, required: bool) -> Schema:

@@ -147,6 +147,19 @@ def test_an_extra_key_is_never_another_name_of_a_field():
     assert verdicts(Named, {"other": "x"}, {"size": "x"}, extra_keys=True) == [True, False]
 
 
+def test_a_field_is_never_read_from_the_key_of_another():
+    class Crossed(BaseModel, populate_by_name=True):
+        label: str = Field(alias="size")
+        size: int = Field(0, alias="count")
+
+    class Inside(BaseModel):
+        names: list[str]
+        first: str = Field(max_length=1, validation_alias=p.AliasChoices(p.AliasPath("names", 0), "first"))
+
+    assert verdicts(Crossed, {"size": "x", "count": 1}, {"size": "x"}) == [True, False]
+    assert verdicts(Inside, {"names": ["a"]}, {"names": ["ab"], "first": "a"}) == [True, False]
+
+
 def test_declared_keywords_add_to_the_type():
     def only_small(schema):
         assert schema["properties"]["part"]["title"] == "Part"
