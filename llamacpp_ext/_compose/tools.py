@@ -17,6 +17,7 @@ from .._errors import ConstraintError, LimitError
 from .._grammar import nodes
 from .._partial_json import partial_value
 from .._schema import json_schema
+from .._schema.loading import lack_of_keywords
 from .._schema.syntax import WHITESPACE
 from .parts import checked_text, first_valid
 
@@ -73,7 +74,10 @@ def _read_definition(tool: Mapping[str, Any], place: str) -> tuple[str, Constrai
             raise ConstraintError(f"tools: {name}: the arguments' schema belongs under 'parameters', not {key!r}.")
     if not isinstance(schema, Mapping) or "object" not in _types_of(schema):
         raise ConstraintError(f"tools: {name}: the parameters must be the schema of an object, not {schema!r:.80}.")
-    return name, _arguments(name, lambda: {**schema, "type": "object"} if schema else _NO_ARGUMENTS)
+    if lack_of_keywords(dict(schema)):
+        raise ConstraintError(f"tools: {name}: the parameters have no JSON Schema keyword. Put them in 'properties'.")
+    always_an_object = {key: value for key, value in schema.items() if key != "nullable"} | {"type": "object"}
+    return name, _arguments(name, lambda: always_an_object if schema else _NO_ARGUMENTS)
 
 
 def _types_of(schema: Mapping[str, Any]) -> list[Any]:

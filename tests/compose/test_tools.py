@@ -139,3 +139,14 @@ def unresolved(value: "NotDefined"):  # noqa: F821
 def test_bad_tools(functions, message):
     with pytest.raises(lx.ConstraintError, match=message):
         lx.tools(functions)
+
+
+def test_parameters_without_a_keyword_do_not_allow_any_arguments():
+    with pytest.raises(lx.ConstraintError, match="weather: the parameters have no JSON Schema keyword"):
+        lx.tools([{"name": "weather", "parameters": {"city": {"type": "string"}}}])
+
+
+def test_arguments_are_never_null():
+    call = lx.tools([{"name": "f", "parameters": {"type": "object", "nullable": True}}])
+    assert call.matches('{"name": "f", "arguments": {}}')
+    assert not call.matches('{"name": "f", "arguments": null}')
