@@ -132,10 +132,8 @@ static void drop_covered(builder *b, size_t from) {
             lx_spend(b->job, 1);
             uint64_t *other = &threads[lx_low(relatives->at[second])];
             if (lx_high(*a) != lx_high(*other)) continue;
-            if (lx_place_covers(&b->places, lx_low(*a), lx_low(*other)))
-                *other = UINT64_MAX;
-            else if (lx_place_covers(&b->places, lx_low(*other), lx_low(*a)))
-                *a = UINT64_MAX;
+            if (lx_place_covers(&b->places, lx_low(*a), lx_low(*other))) *other = UINT64_MAX;
+            else if (lx_place_covers(&b->places, lx_low(*other), lx_low(*a))) *a = UINT64_MAX;
         }
     }
     size_t kept = from;
@@ -164,8 +162,7 @@ static bool walk(builder *b, size_t from, uint32_t conditions) {
         uint32_t after = asserts ? pass_assertion(b, place->term, conditions) : conditions;
         if (after == conditions)
             for (uint32_t at = place->successor_count; at--;) LX_ADD(b->job, b->pending, place->successors[at]);
-        else if (after != LX_NONE)
-            LX_ADD(b->job, b->seeds, lx_pair(after, place->then));
+        else if (after != LX_NONE) LX_ADD(b->job, b->seeds, lx_pair(after, place->then));
     }
     return always;
 }

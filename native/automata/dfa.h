@@ -34,7 +34,7 @@ typedef struct {
 typedef struct {
     lx_keys cuts; /* interval i runs from cuts[i] to cuts[i + 1] */
     uint32_t *class_of_interval;
-    uint32_t *next_in_class; /* by interval, ending with LX_NONE */
+    uint32_t *next_in_class;  /* by interval, ending with LX_NONE */
     uint32_t *first_interval; /* by class */
     uint32_t class_count;
 } lx_alphabet;

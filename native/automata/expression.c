@@ -51,10 +51,8 @@ static uint32_t interval_at(const lx_alphabet *alphabet, uint32_t code_point) {
     uint32_t letter = lx_letters_below(code_point), low = 0;
     for (uint32_t high = (uint32_t)alphabet->cuts.size - 1; low < high;) {
         uint32_t middle = low + (high - low) / 2;
-        if (alphabet->cuts.at[middle] < letter)
-            low = middle + 1;
-        else
-            high = middle;
+        if (alphabet->cuts.at[middle] < letter) low = middle + 1;
+        else high = middle;
     }
     return low;
 }
@@ -64,10 +62,8 @@ static void name_intervals(lx_job *job, const lx_alphabet *alphabet, lx_term *te
     lx_spend(job, 4 * (uint64_t)term->size);
     for (uint32_t at = 0; at < term->size; at++) {
         uint32_t word = term->words[at];
-        if (term->kind == LX_EXPRESSION_SET)
-            term->words[at] = interval_at(alphabet, word + at % 2);
-        else
-            term->words[at] = word - LX_FIRST_SURROGATE < LX_SURROGATE_COUNT ? LX_NONE : interval_at(alphabet, word);
+        if (term->kind == LX_EXPRESSION_SET) term->words[at] = interval_at(alphabet, word + at % 2);
+        else term->words[at] = word - LX_FIRST_SURROGATE < LX_SURROGATE_COUNT ? LX_NONE : interval_at(alphabet, word);
     }
 }
 

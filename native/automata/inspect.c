@@ -21,12 +21,9 @@ static uint32_t target_of(const request *asked, size_t state, uint32_t code_poin
     if (code_point - LX_FIRST_SURROGATE < LX_SURROGATE_COUNT) return LX_NONE;
     for (size_t low = 0, high = word_at(asked, state + 1); low < high;) {
         size_t middle = low + (high - low) / 2, edge = state + 2 + 3 * middle;
-        if (code_point < word_at(asked, edge))
-            high = middle;
-        else if (code_point > word_at(asked, edge + 1))
-            low = middle + 1;
-        else
-            return word_at(asked, edge + 2);
+        if (code_point < word_at(asked, edge)) high = middle;
+        else if (code_point > word_at(asked, edge + 1)) low = middle + 1;
+        else return word_at(asked, edge + 2);
     }
     return LX_NONE;
 }

@@ -37,10 +37,10 @@ static inline void lx_spend(lx_job *job, uint64_t work) {
 void *lx_job_grow(lx_job *job, const void *items, size_t count, size_t *room, size_t size);
 
 /* Appends to a vector whose memory the job owns. The value must not change the vector. */
-#define LX_ADD(job, vector, ...)                                                                                      \
-    ((vector).size == (vector).room                                                                                   \
-         ? (void)((vector).at = lx_job_grow(job, (vector).at, (vector).size, &(vector).room, sizeof *(vector).at))    \
-         : (void)0,                                                                                                   \
+#define LX_ADD(job, vector, ...)                                                                                   \
+    ((vector).size == (vector).room                                                                                \
+         ? (void)((vector).at = lx_job_grow(job, (vector).at, (vector).size, &(vector).room, sizeof *(vector).at)) \
+         : (void)0,                                                                                                \
      (vector).at[(vector).size] = (__VA_ARGS__), (void)(vector).size++)
 
 static inline uint64_t lx_pair(uint32_t high, uint32_t low) { return (uint64_t)high << 32 | low; }

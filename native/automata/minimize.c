@@ -80,10 +80,8 @@ static void split_marked(partition *p) {
         home->marked = 0;
         if (middle == home->end) continue;
         block smaller = *home;
-        if (middle - home->first <= home->end - middle)
-            smaller.end = home->first = middle;
-        else
-            smaller.first = home->end = middle;
+        if (middle - home->first <= home->end - middle) smaller.end = home->first = middle;
+        else smaller.first = home->end = middle;
         for (uint32_t at = smaller.first; at < smaller.end; at++)
             p->block_of[p->members[at]] = (uint32_t)p->blocks.size;
         LX_ADD(p->job, p->blocks, smaller);
@@ -108,10 +106,8 @@ static void refine(partition *p) {
         for (size_t at = 0; at < points.size; at++) {
             uint64_t point = points.at[at];
             /* One arc ends where the next starts: the set of symbols goes on. */
-            if (at + 1 < points.size && points.at[at + 1] == point)
-                at++;
-            else
-                mark(p, lx_low(point));
+            if (at + 1 < points.size && points.at[at + 1] == point) at++;
+            else mark(p, lx_low(point));
             if (at + 1 == points.size || lx_high(points.at[at + 1]) != lx_high(point)) split_marked(p);
         }
     }

@@ -1,13 +1,14 @@
 """Simulated models that never want to stop: each takes an end token only when nothing else is allowed."""
 
 import numpy as np
-from jsonschema.validators import Draft7Validator, validator_for
+from jsonschema.validators import Draft7Validator, Draft202012Validator, validator_for
 from referencing import Registry
 
 
 def offline_validator(schema):
-    """With an empty registry, jsonschema fetches no reference."""
-    return validator_for(schema, default=Draft7Validator)(schema, registry=Registry())
+    """It asserts formats, as we do: without that, a `oneOf` of formats has no valid value. It fetches no reference."""
+    kind = validator_for(schema, default=Draft7Validator)
+    return kind(schema, registry=Registry(), format_checker=Draft202012Validator.FORMAT_CHECKER)
 
 
 class StubbornModels:
