@@ -23,7 +23,7 @@ RECORD = {
 # Each walk begins with a text that splits characters and escapes, and goes on at random.
 WALKS = {
     "character": (lambda: lx.json_schema(Character), r'{ "name":"\u00e9🦉\ud83e\udd89\n'),
-    "record": (lambda: lx.json_schema(RECORD, extra_keys=True), '{"a_":"é x.\\t𠮷","ids":[4.05],\n "名前":"\\"'),
+    "record": (lambda: lx.json_schema(RECORD, extra_keys=True), '{"a_":"é x.\\"𠮷","ids":[4.05],\n "名前":"\\"'),
     "extra keys": (lambda: lx.json_schema({"properties": {"a_": {}, "": {}}}, extra_keys=True), '{"a_":[],"a_'),
     "counted words": (lambda: lx.regex(r"[a-z ]{3,12}[A-Z]\w*(, .{1,9})?"), "ab cD, 𠮷"),
     "search": (lambda: lx.json_schema({"type": "string", "pattern": "the", "maxLength": 14}), '"🦉t'),
