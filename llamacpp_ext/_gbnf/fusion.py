@@ -222,7 +222,9 @@ def _kinds(ranges: Ranges) -> int:
 
 
 def _characters_spelled_by(automaton: Automaton) -> Ranges:
-    """The characters whose canonical JSON spelling is a text of `automaton`."""
+    """The characters whose canonical JSON spelling is a text of `automaton`; none if it leaves a control unescaped."""
     raw = [(low, high) for low, high, target in automaton.states[0].edges if automaton.states[target].accepting]
+    if clip(raw, MUST_ESCAPE):
+        return ()
     codes = (code for low, high in MUST_ESCAPE for code in range(low, high + 1))
     return text_ranges(raw + [(code, code) for code in codes if accepts(automaton, json.dumps(chr(code))[1:-1])])
