@@ -7,8 +7,9 @@ from __future__ import annotations
 
 import json
 from array import array
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from functools import lru_cache
+from itertools import filterfalse
 from typing import Any, NamedTuple
 
 from .._errors import ConstraintError, LimitError
@@ -32,8 +33,10 @@ def flatten(root: Node) -> Program:
     return _Writer().write(root)
 
 
-def pack_strings(strings: Iterable[str]) -> bytes:
+def pack_strings(strings: Collection[str]) -> bytes:
     """UTF-8 with 0xFF, which UTF-8 never holds, between the strings."""
+    if all(map(str.isascii, strings)):  # A byte a character throughout, with no error handler to call.
+        return "\xff".join(strings).encode("latin-1")
     return "\udcff".join(strings).encode("utf-8", "surrogateescape")
 
 
@@ -53,7 +56,7 @@ def checked_options(options: object, place: str) -> tuple[str, ...]:
         raise ConstraintError(f"{place}: expected a list of strings, got {options!r:.80}. Write one option as [text].")
     listed = tuple(options)
     try:
-        "".join(listed).encode()
+        "".join(filterfalse(str.isascii, listed)).encode()
     except (TypeError, UnicodeEncodeError):
         for index, option in enumerate(listed):
             if not isinstance(option, str):
