@@ -1,5 +1,8 @@
 """Kinds of constraint that are hard for some engine, and growth with the size of the schema and of the output."""
 
+import ctypes
+import gc
+import platform
 import random
 import statistics
 from collections.abc import Iterator
@@ -19,7 +22,7 @@ PROSE = (
 
 
 def record(size: int, *, required: bool) -> tuple[Spec, dict[str, Any]]:
-    names = [f"{word}_{index}" for index, word in zip(range(size), PROSE.split() * size, strict=False)]
+    names = [f"{word}_{index:04}" for index, word in zip(range(size), PROSE.split() * size, strict=False)]
     schema = {
         "type": "object",
         "properties": {name: {"type": "string"} for name in names},
@@ -80,12 +83,20 @@ def beside_llguidance(every: int) -> Figures:
     )
 
 
+def release_spare_memory() -> None:
+    """Otherwise a small case runs in pages that the process already has, and only a large one pays for fresh ones."""
+    gc.collect()
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
+
+
 def cost(spec: Spec, value: Any) -> tuple[float, float]:
     """The milliseconds from the schema to the last step, and the cache's kilobytes that it adds."""
     engine = Ours()
     replay(engine, Spec("json_schema", {"type": "object"}), [(tokenize('{"a": ["b", "c"], "d": "e"}'), True)])
-    before = lib.lx_vocabulary_cache_size(engine.vocabulary._pointer)
-    result = replay(engine, spec, [(tokenize(written(value)), True)])
+    before, tokens = lib.lx_vocabulary_cache_size(engine.vocabulary._pointer), tokenize(written(value))
+    release_spare_memory()
+    result = replay(engine, spec, [(tokens, True)])
     if not result.passed:
         raise SystemExit("A growth case is not accepted.")
     added = lib.lx_vocabulary_cache_size(engine.vocabulary._pointer) - before
@@ -93,7 +104,6 @@ def cost(spec: Spec, value: Any) -> tuple[float, float]:
 
 
 def least_cost(case: tuple[Spec, Any]) -> tuple[float, float]:
-    """The best of three, since only the first pays the system for fresh memory."""
     return min(cost(*case) for _ in range(3))
 
 
