@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import cached_property
 from typing import Any, Generic, TypeVar
 
@@ -47,6 +48,10 @@ class Constraint(Generic[T_co]):
     def _value(self, text: str) -> T_co:
         """The value of a text that is known to match."""
         raise NotImplementedError
+
+    def _partial_reader(self) -> Callable[[str], Any]:
+        """A function for one stream, from the whole text so far to the value that the stream shows. It never raises."""
+        return self._partial_value
 
     def _partial_value(self, text: str) -> Any:
         """What a stream shows for the beginning of a text. Never raises."""
