@@ -16,8 +16,8 @@ from ._hosts.result import Result
 from ._llama.api import generate, logits_processor, rank, sampler, stream, vocabulary
 from ._regex.fsm import fsm
 from ._regex.regex import regex
-from ._schema import json_schema
 from ._server.server import Server
+from ._spec import json_schema
 
 __all__ = [
     "BackendError",

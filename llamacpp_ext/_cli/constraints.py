@@ -19,7 +19,7 @@ from .._errors import ConstraintError, LimitError
 from .._files import unify_line_ends
 from .._gbnf import gbnf
 from .._regex.regex import regex
-from .._schema import json_schema
+from .._spec import json_schema
 from . import console, values
 from .exits import UsageError
 

@@ -14,7 +14,7 @@ from .._constraint import Constraint
 from .._errors import ConstraintError, LimitError
 from .._grammar import nodes
 from .._grammar.automaton import Automaton
-from .._schema import as_constraint
+from .._spec import as_constraint
 from .parts import Composition, as_part, checked_text, first_valid
 
 T = TypeVar("T")

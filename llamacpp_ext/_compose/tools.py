@@ -16,9 +16,9 @@ from .._constraint import Constraint
 from .._errors import ConstraintError, LimitError
 from .._grammar import nodes
 from .._partial_json import partial_value
-from .._schema import json_schema
-from .._schema.loading import lack_of_keywords
-from .._schema.syntax import WHITESPACE
+from .._schema.lower.syntax import WHITESPACE
+from .._schema.read.loading import lack_of_keywords
+from .._spec import json_schema
 from .parts import checked_text, first_valid
 
 Tool = Callable[..., Any] | Mapping[str, Any]

@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 
 from .._constraint import Constraint
 from .._errors import ConstraintError
-from .._schema import as_constraint
+from .._spec import as_constraint
 
 Messages: TypeAlias = Sequence[Mapping[str, Any]]
 Prompt: TypeAlias = str | Messages

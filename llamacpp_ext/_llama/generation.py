@@ -13,7 +13,7 @@ from .._hosts.arguments import Prompt, Sampling, checked_max_tokens
 from .._hosts.images import Images
 from .._hosts.ranking import Ranking
 from .._hosts.result import Result, final_result, free_result, stream_free_results, stream_results
-from .._schema import as_constraint
+from .._spec import as_constraint
 from .context import Context
 from .decoding import Decoder, room_left
 from .prompts import encode_prompt

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 from .._constraint import Constraint
 from .._errors import BackendError, ConstraintError
 from .._gbnf import gbnf
-from .._schema import as_constraint
+from .._spec import as_constraint
 from .guard import Guard, as_list, guard, named_arguments
 from .hooks import Hook, Processor, ProcessorList, Sampler
 from .host import LlamaGrammar

@@ -8,7 +8,7 @@ from functools import partial
 from typing import Any
 
 from . import network, numeric, strings
-from .site import Check, Core, Schema, Site, all_of, any_of, text
+from .scope import Check, Core, Schema, Scope, all_of, any_of, text
 
 _BYTE_SIZE = r"[0-9]{1,15}(?:\.[0-9]{1,6})? ?(?:[bB]|[kKmMgGtTpPeE]i?[bB])?"
 _PATTERNS: dict[str, Callable[[], str]] = {
@@ -49,34 +49,34 @@ def checks_of(function: Any) -> list[Check]:
     return []
 
 
-def convert_builtin(name: str, core: Core, site: Site) -> Schema | None:
+def convert_builtin(name: str, core: Core, scope: Scope) -> Schema | None:
     """None for a function that only wraps or converts the value of its inner schema."""
     if name.startswith(_SEVERAL_SPELLINGS) or name.endswith(".path_validator"):
-        site.refuse_if_distinct("such value")
+        scope.refuse_if_distinct("such value")
     if name == "NameEmail._validate":
-        if site.hashable:
-            raise site.no_json_form("NameEmail is not hashable, so it cannot be a key or in a set.")
-        site.allow_checks()
-        return all_of([strings.string({}, site), text(network.NAME_AND_EMAIL)])
+        if scope.hashable:
+            raise scope.no_json_form("NameEmail is not hashable, so it cannot be a key or in a set.")
+        scope.allow_checks()
+        return all_of([strings.string({}, scope), text(network.NAME_AND_EMAIL)])
     if name in _PATTERNS:
-        site.allow_checks()
+        scope.allow_checks()
         return text(_PATTERNS[name]())
     if name in _UNENFORCEABLE:
-        site.refuse("format", f"a grammar cannot ensure {_UNENFORCEABLE[name]}.", "Use a str or a Literal")
+        scope.refuse("format", f"a grammar cannot ensure {_UNENFORCEABLE[name]}.", "Use a str or a Literal")
         return {"type": "string"}
     if name == "EmailStr._validate":
-        return all_of([strings.string(core["schema"], site), text(network.EMAIL)])
+        return all_of([strings.string(core["schema"], scope), text(network.EMAIL)])
     if name.startswith("pattern_") and name.endswith("_validator"):
-        site.allow_checks()
+        scope.allow_checks()
         return {"type": "string", "format": "regex"}
     if name.endswith("validate_str_is_valid_iana_tz"):
-        site.allow_checks()
+        scope.allow_checks()
         return {"enum": sorted(zoneinfo.available_timezones())}
     if name == "fraction_validator":
-        return numeric.fraction({}, site)
+        return numeric.fraction({}, scope)
     if name == "ByteSize._validate":
-        count = numeric.integer({"ge": 0}, site)
-        return count if site.checks or site.distinct else any_of([count, text(_BYTE_SIZE)])
+        count = numeric.integer({"ge": 0}, scope)
+        return count if scope.checks or scope.distinct else any_of([count, text(_BYTE_SIZE)])
     if name in ("EncodedStr.decode_str", "EncodedBytes.decode"):
-        return strings.encoded(core["function"]["function"].__self__, core["schema"], site)
+        return strings.encoded(core["function"]["function"].__self__, core["schema"], scope)
     return None

@@ -10,7 +10,7 @@ from typing import Any
 
 from pydantic_core import PydanticSerializationError, SchemaValidator, core_schema, to_jsonable_python
 
-from .site import Check, Core, Schema, Site
+from .scope import Check, Core, Schema, Scope
 
 _TESTS: dict[str, Callable[[Any, Any], Any]] = {
     "ge": operator.ge,
@@ -23,13 +23,15 @@ _TESTS: dict[str, Callable[[Any, Any], Any]] = {
 }
 
 
-def choice(core: Core, site: Site) -> Schema:
+def choice(core: Core, scope: Scope) -> Schema:
     options = core["members"] if core["type"] == "enum" else core["expected"]
-    is_plain = all(type(_value(option)) is str for option in options) and not site.checks
+    is_plain = all(type(_value(option)) is str for option in options) and not scope.checks
     is_plain = is_plain and (core["type"] == "enum" or all(isinstance(option, str) for option in options))
-    values = [_value(option) for option in options] if is_plain else _readable(options, core, site)
+    values = [_value(option) for option in options] if is_plain else _readable(options, core, scope)
     if not values:
-        raise site.no_json_form(f"Pydantic can read none of {options!r:.80} from {'a key' if site.is_key else 'JSON'}.")
+        raise scope.no_json_form(
+            f"Pydantic can read none of {options!r:.80} from {'a key' if scope.is_key else 'JSON'}."
+        )
     # With a type, 1 is not also offered as 1.0, which an integer literal refuses.
     integers = [value for value in values if type(value) is int]
     others = [value for value in values if type(value) is not int]
@@ -41,26 +43,26 @@ def _value(option: Any) -> Any:
     return option.value if isinstance(option, Enum) else option
 
 
-def _readable(options: list[Any], core: Core, site: Site) -> list[Any]:
+def _readable(options: list[Any], core: Core, scope: Scope) -> list[Any]:
     """The JSON forms of the options that validate and pass the checks."""
     schema: Any = {name: value for name, value in core.items() if name not in ("ref", "metadata", "serialization")}
-    for check in site.checks:
+    for check in scope.checks:
         if check.name not in _TESTS and not check.transformed:
             schema = core_schema.chain_schema([schema, core_schema.str_schema(**{check.name: check.value})])
-    strict = core_schema.CoreConfig(strict=bool(site.config.get("strict")))
-    validator = SchemaValidator(core_schema.dict_schema(schema) if site.is_key else schema, strict)
+    strict = core_schema.CoreConfig(strict=bool(scope.config.get("strict")))
+    validator = SchemaValidator(core_schema.dict_schema(schema) if scope.is_key else schema, strict)
     values, seen = [], []
     for option in options:
-        if site.distinct and option in seen:
+        if scope.distinct and option in seen:
             continue
         try:
             value = to_jsonable_python(_value(option))
-            if site.is_key and not isinstance(value, str):
+            if scope.is_key and not isinstance(value, str):
                 value = json.dumps(value)
-            validator.validate_json(json.dumps({value: 0} if site.is_key else value, allow_nan=False))
+            validator.validate_json(json.dumps({value: 0} if scope.is_key else value, allow_nan=False))
         except (PydanticSerializationError, TypeError, ValueError):
             continue
-        if all(_passes(option, check) for check in site.checks if check.name in _TESTS):
+        if all(_passes(option, check) for check in scope.checks if check.name in _TESTS):
             values.append(value)
             seen.append(option)
     return values

@@ -2,28 +2,28 @@
 
 from __future__ import annotations
 
-from .site import Convert, Core, Schema, Site, all_of, counted
+from .scope import Convert, Core, Schema, Scope, all_of, counted
 
 _ANY: Core = {"type": "any"}
 
 
-def sequence(core: Core, site: Site, convert: Convert) -> Schema:
-    low, high = site.lengths(core)
+def sequence(core: Core, scope: Scope, convert: Convert) -> Schema:
+    low, high = scope.lengths(core)
     is_set = core["type"] in ("set", "frozenset")
-    if site.hashable and core["type"] != "frozenset":
-        raise site.no_json_form(f"a {core['type']} is not hashable, so it cannot be in a set.")
-    distinct = is_set and low > 1 and "uniqueItems" not in site.options.ignore
-    items = convert(core.get("items_schema", _ANY), site.child("items", hashable=is_set, distinct=distinct))
+    if scope.hashable and core["type"] != "frozenset":
+        raise scope.no_json_form(f"a {core['type']} is not hashable, so it cannot be in a set.")
+    distinct = is_set and low > 1 and "uniqueItems" not in scope.options.ignore
+    items = convert(core.get("items_schema", _ANY), scope.child("items", hashable=is_set, distinct=distinct))
     if is_set:
-        site.refuse_if_distinct("set")
+        scope.refuse_if_distinct("set")
     return {"type": "array", "items": items} | counted("Items", low, high) | ({"uniqueItems": True} if distinct else {})
 
 
-def tuple_of(core: Core, site: Site, convert: Convert) -> Schema:
+def tuple_of(core: Core, scope: Scope, convert: Convert) -> Schema:
     def item(inner: Core, *steps: str | int) -> Schema:
-        return convert(inner, site.child(*steps, hashable=site.hashable, distinct=site.distinct))
+        return convert(inner, scope.child(*steps, hashable=scope.hashable, distinct=scope.distinct))
 
-    low, high = site.lengths(core)
+    low, high = scope.lengths(core)
     fixed = list(core.get("items_schema", ()))
     variadic = core.get("variadic_item_index")
     rest: Schema | bool = False
@@ -41,13 +41,13 @@ def array_of(prefix: list[Schema], rest: Schema | bool, low: int, high: int | No
     )
 
 
-def mapping(core: Core, site: Site, convert: Convert) -> Schema:
-    if site.hashable:
-        raise site.no_json_form("a dict is not hashable, so it cannot be in a set.")
-    low, high = site.lengths(core)
-    distinct = low > 1 and "minProperties" not in site.options.ignore
-    key_site = site.child("propertyNames", is_key=True, hashable=True, distinct=distinct)
+def mapping(core: Core, scope: Scope, convert: Convert) -> Schema:
+    if scope.hashable:
+        raise scope.no_json_form("a dict is not hashable, so it cannot be in a set.")
+    low, high = scope.lengths(core)
+    distinct = low > 1 and "minProperties" not in scope.options.ignore
+    key_site = scope.child("propertyNames", is_key=True, hashable=True, distinct=distinct)
     keys = convert(core.get("keys_schema", _ANY), key_site)
-    values = convert(core.get("values_schema", _ANY), site.child("additionalProperties"))
+    values = convert(core.get("values_schema", _ANY), scope.child("additionalProperties"))
     schema = {"type": "object", "additionalProperties": values} | counted("Properties", low, high)
     return all_of([schema, {} if keys == {"type": "string"} else {"propertyNames": keys}])

@@ -18,7 +18,7 @@ from . import containers, network, numeric, records, strings, temporal
 from .builtin import checks_of, convert_builtin, own_name
 from .choices import choice
 from .declared import has_declarations, with_declarations
-from .site import Check, Convert, Core, NoJsonForm, Options, Schema, Site, any_of
+from .scope import Check, Convert, Core, NoJsonForm, Options, Schema, Scope, any_of
 
 _ORDER = ("ge", "gt", "le", "lt")
 _NUMBER = (*_ORDER, "multiple_of")
@@ -43,12 +43,12 @@ _SCALARS: dict[str, tuple[Convert, tuple[str, ...]]] = {
     "enum": (choice, (*_NUMBER, *_LENGTH, *_CLEANING)),
 }
 """For each type of core schema, its conversion and the checks that this enforces."""
-_COMPOUNDS: dict[str, tuple[Callable[[Core, Site, Convert], Schema], tuple[str, ...]]] = {
+_COMPOUNDS: dict[str, tuple[Callable[[Core, Scope, Convert], Schema], tuple[str, ...]]] = {
     **dict.fromkeys(["list", "deque", "set", "frozenset", "generator"], (containers.sequence, _LENGTH)),
     **dict.fromkeys(["dict", "frozendict", "ordered-dict", "counter"], (containers.mapping, _LENGTH)),
     **dict.fromkeys(["model-fields", "dataclass-args", "typed-dict"], (records.record, ())),
     "tuple": (containers.tuple_of, _LENGTH),
-    "named-tuple": (lambda core, site, convert: records.positional(core["fields"], None, site, convert), ()),
+    "named-tuple": (lambda core, scope, convert: records.positional(core["fields"], None, scope, convert), ()),
     "call": (records.call, ()),
 }
 _SEVERAL_SPELLINGS = ("complex", "url", "multi-host-url")
@@ -65,140 +65,142 @@ class Converter:
 
     def document(self, core: Core) -> Schema:
         try:
-            schema = self.convert(core, Site("#", self._options, {}))
+            schema = self.convert(core, Scope("#", self._options, {}))
         except NoJsonForm as error:
             raise ConstraintError(str(error)) from None
         return schema | {"$defs": self._definitions} if self._definitions else schema
 
-    def convert(self, core: Core, site: Site) -> Schema:
+    def convert(self, core: Core, scope: Scope) -> Schema:
         if has_declarations(core):
-            tight = partial(self._convert, core, site)
-            return with_declarations(core, site, tight, list(self._cores.values()), partial(self._define, "declared"))
-        return self._convert(core, site)
+            tight = partial(self._convert, core, scope)
+            return with_declarations(core, scope, tight, list(self._cores.values()), partial(self._define, "declared"))
+        return self._convert(core, scope)
 
-    def _convert(self, core: Core, site: Site) -> Schema:
+    def _convert(self, core: Core, scope: Scope) -> Schema:
         kind = core["type"]
         if "config" in core:
-            site = replace(site, config=core["config"])
+            scope = replace(scope, config=core["config"])
         if kind in _SCALARS:
             convert, enforced = _SCALARS[kind]
             self.depends_on_clock |= "now_op" in core
             if kind in _SEVERAL_SPELLINGS:
-                site.refuse_if_distinct(kind)
-            return convert(core, _enforcing(site, enforced))
+                scope.refuse_if_distinct(kind)
+            return convert(core, _enforcing(scope, enforced))
         if kind in _COMPOUNDS:
             compound, enforced = _COMPOUNDS[kind]
-            if site.is_key:
-                raise site.no_json_form(f"a JSON key is a string, from which Pydantic reads no {kind}.")
-            if site.hashable and kind == "typed-dict":
-                raise site.no_json_form("a TypedDict is not hashable, so it cannot be in a set.")
-            return compound(core, _enforcing(site, enforced), self.convert)
-        return self._convert_wrapper(core, site)
+            if scope.is_key:
+                raise scope.no_json_form(f"a JSON key is a string, from which Pydantic reads no {kind}.")
+            if scope.hashable and kind == "typed-dict":
+                raise scope.no_json_form("a TypedDict is not hashable, so it cannot be in a set.")
+            return compound(core, _enforcing(scope, enforced), self.convert)
+        return self._convert_wrapper(core, scope)
 
-    def _convert_wrapper(self, core: Core, site: Site) -> Schema:
+    def _convert_wrapper(self, core: Core, scope: Scope) -> Schema:
         """Whatever leads to other schemas, or has no constraints of its own."""
         match core["type"]:
             case "any":
-                site.allow_checks()
+                scope.allow_checks()
                 scalars = {"type": ["string", "number", "boolean", "null"]}
-                return {"type": "string"} if site.is_key else scalars if site.hashable else {}
+                return {"type": "string"} if scope.is_key else scalars if scope.hashable else {}
             case "bool":
-                site.allow_checks()
-                return {"enum": ["true", "false"]} if site.is_key else {"type": "boolean"}
-            case "none" if not site.is_key:
-                site.allow_checks()
+                scope.allow_checks()
+                return {"enum": ["true", "false"]} if scope.is_key else {"type": "boolean"}
+            case "none" if not scope.is_key:
+                scope.allow_checks()
                 return {"type": "null"}
             case "nullable":
-                return self._union([core["schema"], {"type": "none"}], site)
+                return self._union([core["schema"], {"type": "none"}], scope)
             case "union":
-                return self._union((each[0] if isinstance(each, tuple) else each for each in core["choices"]), site)
+                return self._union((each[0] if isinstance(each, tuple) else each for each in core["choices"]), scope)
             case "tagged-union":
                 choices = {id(each): each for each in core["choices"].values()}
-                return self._union(choices.values(), replace(site, tag=(*site.tag, *_tag_names(core["discriminator"]))))
+                return self._union(
+                    choices.values(), replace(scope, tag=(*scope.tag, *_tag_names(core["discriminator"])))
+                )
             case "definitions":
                 self._cores.update((definition["ref"], definition) for definition in core["definitions"])
-                return self.convert(core["schema"], site)
+                return self.convert(core["schema"], scope)
             case "definition-ref":
-                return self._reference(core["schema_ref"], site)
-            case "model" | "dataclass" if site.hashable and core["cls"].__hash__ is None:
-                raise site.no_json_form(f"{core['cls'].__name__} is not frozen, so it cannot be a key or in a set.")
+                return self._reference(core["schema_ref"], scope)
+            case "model" | "dataclass" if scope.hashable and core["cls"].__hash__ is None:
+                raise scope.no_json_form(f"{core['cls'].__name__} is not frozen, so it cannot be a key or in a set.")
             case "function-before" | "function-after" | "function-wrap" | "function-plain":
-                return self._function(core, site)
+                return self._function(core, scope)
             case "chain":
-                return self._chain(core["steps"], site)
+                return self._chain(core["steps"], scope)
             case "lax-or-strict":
                 # Only the lax side of an IP address names its validator, and both sides take the same strings.
                 strict = (
-                    core.get("strict", site.config.get("strict")) and core["lax_schema"]["type"] != "function-plain"
+                    core.get("strict", scope.config.get("strict")) and core["lax_schema"]["type"] != "function-plain"
                 )
-                return self.convert(core["strict_schema" if strict else "lax_schema"], site)
+                return self.convert(core["strict_schema" if strict else "lax_schema"], scope)
             case "json-or-python":
-                return self.convert(core["json_schema"], site)
+                return self.convert(core["json_schema"], scope)
             case "json":
-                return self._json_text(core, site)
+                return self._json_text(core, scope)
             case "is-instance" | "is-subclass":
-                raise site.no_json_form(f"Pydantic accepts only a Python object here ({core['cls']!r:.80}).")
+                raise scope.no_json_form(f"Pydantic accepts only a Python object here ({core['cls']!r:.80}).")
             case _ if "schema" in core:
-                return self.convert(core["schema"], site)
-        raise site.no_json_form(f"Pydantic's type {core['type']!r} has no JSON form.")
+                return self.convert(core["schema"], scope)
+        raise scope.no_json_form(f"Pydantic's type {core['type']!r} has no JSON form.")
 
-    def _union(self, choices: Iterable[Core], site: Site) -> Schema:
+    def _union(self, choices: Iterable[Core], scope: Scope) -> Schema:
         schemas, errors = [], []
-        site = replace(site, omissible=True)
+        scope = replace(scope, omissible=True)
         for each in choices:
             try:
-                schemas.append(self.convert(each, site))
+                schemas.append(self.convert(each, scope))
             except NoJsonForm as error:
                 errors.append(error)
         if not schemas:
             raise errors[0]
         return any_of(schema for index, schema in enumerate(schemas) if schemas.index(schema) == index)
 
-    def _function(self, core: Core, site: Site) -> Schema:
+    def _function(self, core: Core, scope: Scope) -> Schema:
         function = core["function"]["function"]
         name = own_name(function)
-        if name is not None and (schema := convert_builtin(name, core, site)) is not None:
+        if name is not None and (schema := convert_builtin(name, core, scope)) is not None:
             return schema
         if name is None:
             # The result may be of any type, unless the function is a class, such as Counter.
-            hashable = site.hashable and isinstance(function, type) and function.__hash__ is None
-            checks = tuple(check._replace(transformed=True) for check in site.checks)
-            site = replace(site, checks=checks, hashable=hashable)
+            hashable = scope.hashable and isinstance(function, type) and function.__hash__ is None
+            checks = tuple(check._replace(transformed=True) for check in scope.checks)
+            scope = replace(scope, checks=checks, hashable=hashable)
         inner = core.get("json_schema_input_schema") or core.get("schema")
         if inner is None:
             advice = "Describe its input with WithJsonSchema"
-            site.refuse("type", f"the validator {function!r:.80} does not say what JSON it takes.", advice)
+            scope.refuse("type", f"the validator {function!r:.80} does not say what JSON it takes.", advice)
             return {}
-        return self.convert(inner, site.checking(checks_of(function)))
+        return self.convert(inner, scope.checking(checks_of(function)))
 
-    def _chain(self, steps: list[Core], site: Site) -> Schema:
+    def _chain(self, steps: list[Core], scope: Scope) -> Schema:
         """Later steps see the value that the first one made. Those that Pydantic adds itself are constraints."""
         for step in steps[1:]:
             inner = step.get("schema", step)
             if inner["type"] == "str":
-                site = site.checking(Check(name, inner[name]) for name in (*_LENGTH, *_CLEANING) if inner.get(name))
+                scope = scope.checking(Check(name, inner[name]) for name in (*_LENGTH, *_CLEANING) if inner.get(name))
             elif step["type"] == "is-instance" and step["cls"] is Hashable:
-                site = replace(site, hashable=True)
-        return self.convert(steps[0], site)
+                scope = replace(scope, hashable=True)
+        return self.convert(steps[0], scope)
 
-    def _json_text(self, core: Core, site: Site) -> Schema:
+    def _json_text(self, core: Core, scope: Scope) -> Schema:
         """`Json[T]`. A number or a boolean is written in the string as it would be in a key."""
         inner = core.get("schema") or {"type": "any"}
         if inner["type"] in ("int", "float", "bool"):
-            return self.convert(inner, replace(site, is_key=True))
-        site.refuse("contentSchema", "JSON inside a string cannot be enforced.", "Use the inner type without Json")
+            return self.convert(inner, replace(scope, is_key=True))
+        scope.refuse("contentSchema", "JSON inside a string cannot be enforced.", "Use the inner type without Json")
         return {"type": "string"}
 
-    def _reference(self, ref: str, site: Site) -> Schema:
+    def _reference(self, ref: str, scope: Scope) -> Schema:
         core = self._cores[ref]
-        site = site if has_declarations(core) else replace(site, omissible=False)
-        config = {} if "config" in core or core["type"] == "enum" else site.config
-        key = ref, repr(replace(site, path="", config=config))
+        scope = scope if has_declarations(core) else replace(scope, omissible=False)
+        config = {} if "config" in core or core["type"] == "enum" else scope.config
+        key = ref, repr(replace(scope, path="", config=config))
         if key not in self._references:
             definition: Schema = {}
             reference = self._references[key] = self._define(_short_name(ref), definition)
             try:
-                definition.update(self.convert(core, replace(site, path=reference)))
+                definition.update(self.convert(core, replace(scope, path=reference)))
             except NoJsonForm as error:
                 definition["not"] = {}  # A recursive use may already lead here.
                 self._references[key] = error
@@ -216,11 +218,11 @@ class Converter:
         return f"#/$defs/{name}"
 
 
-def _enforcing(site: Site, names: tuple[str, ...]) -> Site:
-    if not site.checks:
-        return site
-    site.allow_checks(*names)
-    return replace(site, checks=tuple(check for check in site.checks if check.name in names))
+def _enforcing(scope: Scope, names: tuple[str, ...]) -> Scope:
+    if not scope.checks:
+        return scope
+    scope.allow_checks(*names)
+    return replace(scope, checks=tuple(check for check in scope.checks if check.name in names))
 
 
 def _tag_names(discriminator: Any) -> list[str]:

@@ -16,7 +16,7 @@ from pydantic_core import PydanticOmit, to_jsonable_python
 
 from .._errors import ConstraintError
 from .builtin import own_name
-from .site import Core, Schema, Site
+from .scope import Core, Schema, Scope
 
 _HOOK_LISTS = ("pydantic_js_functions", "pydantic_js_annotation_functions")
 _PYDANTIC_HOOKS_FOR_USERS = ("WithJsonSchema.", "SkipJsonSchema.", "SkipValidation.")
@@ -36,7 +36,7 @@ def has_declarations(core: Core) -> bool:
 
 
 def with_declarations(
-    core: Core, site: Site, tight: Callable[[], Schema], definitions: list[Core], define: Callable[[Schema], str]
+    core: Core, scope: Scope, tight: Callable[[], Schema], definitions: list[Core], define: Callable[[Schema], str]
 ) -> Schema:
     """`define` stores a schema in the document and returns its reference."""
     metadata = core.get("metadata", {})
@@ -47,8 +47,8 @@ def with_declarations(
     try:
         declared = _generated(core, definitions)
     except PydanticOmit:
-        if site.omissible:
-            raise site.no_json_form("every choice here is marked with SkipJsonSchema.") from None
+        if scope.omissible:
+            raise scope.no_json_form("every choice here is marked with SkipJsonSchema.") from None
         return tight()
     if declared is None:
         return tight()

@@ -12,7 +12,7 @@ from pydantic_core import SchemaError
 
 from .._errors import ConstraintError, LimitError, ParseError
 from .converter import Converter
-from .site import Options, Schema
+from .scope import Options, Schema
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from functools import cache
 
 from . import patterns
 from .patterns import one_of
-from .site import Core, Schema, Site, counted, text
+from .scope import Core, Schema, Scope, counted, text
 
 _OCTET = "(?:25[0-5]|2[0-4][0-9]|1[0-9]{2}|[1-9]?[0-9])"
 _GROUP = "[0-9a-fA-F]{1,4}"
@@ -45,13 +45,13 @@ EMAIL = (
 NAME_AND_EMAIL = f"(?:[A-Za-z][A-Za-z'-]{{0,30}} ){{1,4}}<{EMAIL}>|{EMAIL}"
 
 
-def url(core: Core, site: Site) -> Schema:
+def url(core: Core, scope: Scope) -> Schema:
     schemes: list[str] | None = core.get("allowed_schemes")
     if schemes is None:
         scheme = r"(?!file:)[a-z][a-z0-9+.\-]{0,31}"
     else:
         scheme = one_of(re.escape(name) for name in schemes if name != "file")
-    user = "" if core.get("strict", site.config.get("strict")) else f"(?:{_USER}+(?::{_USER}+)?@)?"
+    user = "" if core.get("strict", scope.config.get("strict")) else f"(?:{_USER}+(?::{_USER}+)?@)?"
     hosts = f"{user}{_HOST}{_PORT}"
     if core["type"] == "multi-host-url":
         hosts += f"(?:,{hosts})*"
@@ -65,9 +65,9 @@ def url(core: Core, site: Site) -> Schema:
     growth = 1 + sum(
         len(str(core[name])) + 1 for name in ("default_host", "default_port", "default_path") if name in core
     )
-    limits = [core.get("max_length"), *(length - growth for length in site.pending("max_length"))]
-    if max(site.pending("min_length"), default=0) > len("a://b"):
-        site.refuse("minLength", "min_length cannot be enforced on a URL, which Pydantic may shorten.", "Leave it out")
+    limits = [core.get("max_length"), *(length - growth for length in scope.pending("max_length"))]
+    if max(scope.pending("min_length"), default=0) > len("a://b"):
+        scope.refuse("minLength", "min_length cannot be enforced on a URL, which Pydantic may shorten.", "Leave it out")
     high = min((max(0, limit) for limit in limits if limit is not None), default=None)
     return text(one_of(options) + _TAIL) | counted("Length", 0, high)
 

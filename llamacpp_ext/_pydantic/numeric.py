@@ -13,8 +13,8 @@ from fractions import Fraction
 from typing import Any
 
 from .._errors import ConstraintError
-from .._schema.numbers.multiples import EXACT_DIGITS
-from .._schema.numbers.values import (
+from .._schema.sets.numbers.multiples import EXACT_DIGITS
+from .._schema.sets.numbers.values import (
     DECIMAL_PRECISION,
     Exact,
     Value,
@@ -27,7 +27,7 @@ from .._schema.numbers.values import (
     simplest,
 )
 from . import patterns
-from .site import Core, Schema, Site, all_of, any_of, text
+from .scope import Core, Schema, Scope, all_of, any_of, text
 
 Limits = list[tuple[str, Any]]
 
@@ -38,22 +38,22 @@ _LONGEST_RUN = 100
 _DENOMINATORS = (*range(2, 33), 64, 100)
 
 
-def integer(core: Core, site: Site) -> Schema:
-    limits, step = _limits(core, site), (_step(core, site) or 1).numerator
-    if site.is_key:
-        low, high = _closed(limits, 1, _cap(site))
-        return _key(_numerals(low, high, 0, None if step == 1 else step), low, high, 0, site)
+def integer(core: Core, scope: Scope) -> Schema:
+    limits, step = _limits(core, scope), (_step(core, scope) or 1).numerator
+    if scope.is_key:
+        low, high = _closed(limits, 1, _cap(scope))
+        return _key(_numerals(low, high, 0, None if step == 1 else step), low, high, 0, scope)
     return all_of([{"type": "integer"}, *_bounds(limits), {} if step == 1 else {"multipleOf": step}])
 
 
-def floating(core: Core, site: Site) -> Schema:
-    limits, step = _limits(core, site), _step(core, site)
+def floating(core: Core, scope: Scope) -> Schema:
+    limits, step = _limits(core, scope), _step(core, scope)
     is_exact = step is None or is_dyadic(step)
-    if not is_exact and site.pending("multiple_of"):
+    if not is_exact and scope.pending("multiple_of"):
         problem = "this multiple_of follows a validator or a union, where Pydantic allows no rounding error."
-        site.refuse("multipleOf", problem, "Put the constraint directly on the float")
-    if site.is_key:
-        return _float_key(limits, step, site)
+        scope.refuse("multipleOf", problem, "Put the constraint directly on the float")
+    if scope.is_key:
+        return _float_key(limits, step, scope)
     schema = all_of([{"type": "number"}, *_bounds(limits)])
     if step is None:
         return schema
@@ -67,44 +67,44 @@ def floating(core: Core, site: Site) -> Schema:
     return schema | {"allOf": [*schema.get("allOf", ()), any_of(options)]}
 
 
-def decimal(core: Core, site: Site) -> Schema:
-    limits, step = _limits(core, site), _step(core, site)
-    shapes = _decimal_shapes(core, step, site)
-    strings = [_decimal_strings(limits, step, *shape, site) for shape in shapes]
+def decimal(core: Core, scope: Scope) -> Schema:
+    limits, step = _limits(core, scope), _step(core, scope)
+    shapes = _decimal_shapes(core, step, scope)
+    strings = [_decimal_strings(limits, step, *shape, scope) for shape in shapes]
     pattern = None if None in strings else patterns.one_of(filter(None, strings))
-    if site.is_key:
+    if scope.is_key:
         if pattern is None:
-            _refuse_step_on_key(site)
+            _refuse_step_on_key(scope)
             return {"type": "string"}
-        return text(pattern, r"0|-?[1-9][0-9]*|-?[0-9]+\.[0-9]*[1-9]") if site.distinct else text(pattern)
+        return text(pattern, r"0|-?[1-9][0-9]*|-?[0-9]+\.[0-9]*[1-9]") if scope.distinct else text(pattern)
     # Each shape of number is an automaton of its own, and a double cannot fill the longer ones.
     stride = 1 if len(shapes) <= EXACT_DIGITS + 1 else len(shapes) // 4
     numbers = [_decimal_numbers(limits, step, *shape) for shape in shapes[::-stride]]
-    return any_of(numbers if pattern is None or site.distinct else [*numbers, text(pattern)])
+    return any_of(numbers if pattern is None or scope.distinct else [*numbers, text(pattern)])
 
 
-def fraction(core: Core, site: Site) -> Schema:
-    limits, step = _limits(core, site), _step(core, site)
-    digits = _cap(site)
+def fraction(core: Core, scope: Scope) -> Schema:
+    limits, step = _limits(core, scope), _step(core, scope)
+    digits = _cap(scope)
     if step is not None and step.numerator > 1:
-        return integer(core, site)
-    if not limits and step is None and not site.distinct:
+        return integer(core, scope)
+    if not limits and step is None and not scope.distinct:
         options = [f"-?[0-9]{{1,{digits}}}(?:/[1-9][0-9]{{0,{digits - 1}}})?"]
     else:
         options = [patterns.integers(*map(int, _closed(limits, 1, digits)))]
         nearest = {_exact(value).denominator * factor for _, value in limits for factor in (1, 2)}
         for denominator in sorted({*_DENOMINATORS, *nearest, 1 if step is None else step.denominator} - {1}):
             low, high = _closed(limits, Fraction(1, denominator), digits)
-            if low <= high and not site.distinct and (step is None or step.denominator % denominator == 0):
+            if low <= high and not scope.distinct and (step is None or step.denominator % denominator == 0):
                 options.append(f"{patterns.integers(int(low * denominator), int(high * denominator))}/{denominator}")
     strings = text(patterns.one_of(options))
-    if site.is_key or site.distinct:
+    if scope.is_key or scope.distinct:
         return strings
     return any_of([all_of([{"type": "number" if step is None else "integer"}, *_bounds(limits)]), strings])
 
 
-def complex_number(core: Core, site: Site) -> Schema:
-    cap = _cap(site)
+def complex_number(core: Core, scope: Scope) -> Schema:
+    cap = _cap(scope)
     real = rf"(?:0|[1-9][0-9]{{0,{cap - 1}}})(?:\.[0-9]{{1,{cap}}})?"
     return text(f"-?{real}(?:j|[+-]{real}j)?")
 
@@ -113,28 +113,28 @@ def _exact(number: Any) -> Exact:
     return simplest(number) if isinstance(number, Fraction) else Value.of(number).exact
 
 
-def _float_key(limits: Limits, step: Exact | None, site: Site) -> Schema:
+def _float_key(limits: Limits, step: Exact | None, scope: Scope) -> Schema:
     toward = {"gt": math.inf, "lt": -math.inf}
     limits = [(f"{name[0]}e", math.nextafter(end, toward[name]) if name in toward else end) for name, end in limits]
-    cap = _cap(site)
+    cap = _cap(scope)
     places = cap if step is None else max(1, places_of(step))
     low, high = _closed(limits, power_of_ten(-places), cap)
     if step is not None:
         low, high = max(low, 1 - _TOLERATED), min(high, _TOLERATED - 1)
-    schema = _key(_numerals(low, high, places, step), low, high, places, site)
+    schema = _key(_numerals(low, high, places, step), low, high, places, scope)
     # One spelling for each value, and few enough digits that a double tells them all apart.
-    return all_of([schema, text(r"(?!-0\.0$)-?[0-9]{1,7}\.(?:0|[0-9]{0,7}[1-9])")]) if site.distinct else schema
+    return all_of([schema, text(r"(?!-0\.0$)-?[0-9]{1,7}\.(?:0|[0-9]{0,7}[1-9])")]) if scope.distinct else schema
 
 
-def _decimal_shapes(core: Core, step: Exact | None, site: Site) -> list[tuple[int | None, int | None]]:
+def _decimal_shapes(core: Core, step: Exact | None, scope: Scope) -> list[tuple[int | None, int | None]]:
     """The most digits before and after the point, for each place where the point may stand. None is no limit."""
-    digits = min(site.values(core, "max_digits"), default=None)
-    places = min(site.values(core, "decimal_places"), default=None)
+    digits = min(scope.values(core, "max_digits"), default=None)
+    places = min(scope.values(core, "decimal_places"), default=None)
     shapes: list[tuple[int | None, int | None]] = [(None, places)]
     if digits is not None and places is not None:
         shapes = [(max(0, digits - places), min(digits, places))]
     elif digits is not None:
-        wholes = range(digits + 1) if digits < min(2 * site.options.max_digits, _LONGEST_RUN) else [digits // 2]
+        wholes = range(digits + 1) if digits < min(2 * scope.options.max_digits, _LONGEST_RUN) else [digits // 2]
         shapes = [(whole, digits - whole) for whole in wholes]
     if step is not None:
         # Pydantic divides by the step in the default context.
@@ -159,9 +159,9 @@ def _decimal_numbers(limits: Limits, step: Exact | None, whole: int | None, plac
 
 
 def _decimal_strings(
-    limits: Limits, step: Exact | None, whole: int | None, places: int | None, site: Site
+    limits: Limits, step: Exact | None, whole: int | None, places: int | None, scope: Scope
 ) -> str | None:
-    cap = _cap(site)
+    cap = _cap(scope)
     needed = [places_of(_exact(value)) + (name in ("gt", "lt")) for name, value in limits]
     allowed = max([cap, places_of(step or 1), *needed]) if places is None else places
     unit = power_of_ten(-allowed)
@@ -190,15 +190,15 @@ def _numerals(low: Exact, high: Exact, places: int, step: Exact | None) -> str |
     return f"(?=(?:{multiples})$){within}"
 
 
-def _key(numerals: str | None, low: Exact, high: Exact, places: int, site: Site) -> Schema:
+def _key(numerals: str | None, low: Exact, high: Exact, places: int, scope: Scope) -> Schema:
     if numerals is None:
-        _refuse_step_on_key(site)
+        _refuse_step_on_key(scope)
     return text(numerals or patterns.decimals(low, high, places))
 
 
-def _refuse_step_on_key(site: Site) -> None:
+def _refuse_step_on_key(scope: Scope) -> None:
     advice = f"Add bounds that leave at most {patterns.MAX_LISTED} keys"
-    site.refuse("multipleOf", "this multiple_of cannot be enforced on a key.", advice)
+    scope.refuse("multipleOf", "this multiple_of cannot be enforced on a key.", advice)
 
 
 def _closed(limits: Limits, unit: Exact, whole_digits: int) -> tuple[Exact, Exact]:
@@ -226,26 +226,26 @@ def _json_number(value: Exact) -> int | float:
     return value.numerator if value.denominator == 1 else float(value)
 
 
-def _step(core: Core, site: Site) -> Exact | None:
-    steps = site.values(core, "multiple_of")
+def _step(core: Core, scope: Scope) -> Exact | None:
+    steps = scope.values(core, "multiple_of")
     if not all(0 < abs(step) < math.inf for step in steps):
-        raise ConstraintError(f"{site.path}: multiple_of must be finite and not 0.")
+        raise ConstraintError(f"{scope.path}: multiple_of must be finite and not 0.")
     return least_common_multiple([_exact(abs(step)) for step in steps]) if steps else None
 
 
-def _limits(core: Core, site: Site) -> Limits:
+def _limits(core: Core, scope: Scope) -> Limits:
     """Without the infinite ones, which hold for every JSON number or for none."""
     limits = []
-    for name, value in site.limits(core):
+    for name, value in scope.limits(core):
         if not isinstance(value, float | Decimal) or Decimal(value).is_finite():
             limits.append((name, value))
         elif value != (math.inf if name in ("le", "lt") else -math.inf):
-            raise site.no_json_form(f"no JSON number satisfies {name}={value}.")
+            raise scope.no_json_form(f"no JSON number satisfies {name}={value}.")
     return limits
 
 
-def _cap(site: Site) -> int:
-    return min(site.options.max_digits, _LONGEST_RUN)
+def _cap(scope: Scope) -> int:
+    return min(scope.options.max_digits, _LONGEST_RUN)
 
 
 def _smaller_than(magnitude: int) -> Schema:

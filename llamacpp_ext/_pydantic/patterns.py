@@ -6,8 +6,8 @@ import math
 from collections.abc import Callable, Iterable
 
 from .._grammar.nodes import IMPOSSIBLE, Alternation, CharSet, Literal, Node, Repeat, Sequence
-from .._schema.numbers import ranges
-from .._schema.numbers.values import Exact, places_of
+from .._schema.sets.numbers import ranges
+from .._schema.sets.numbers.values import Exact, places_of
 
 NOTHING = r"[^\s\S]"
 MAX_LISTED = 1_000

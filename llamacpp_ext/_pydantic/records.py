@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from .containers import array_of
-from .site import Convert, Core, NoJsonForm, Schema, Site
+from .scope import Convert, Core, NoJsonForm, Schema, Scope
 
 Path = list[str | int]
 
@@ -20,7 +20,7 @@ class Field(NamedTuple):
     """Where Pydantic looks for the value, in order."""
 
 
-def record(core: Core, site: Site, convert: Convert) -> Schema:
+def record(core: Core, scope: Scope, convert: Convert) -> Schema:
     listed = core["fields"]
     named = listed.items() if isinstance(listed, dict) else ((field["name"], field) for field in listed)
     total = core.get("total", True)
@@ -28,60 +28,60 @@ def record(core: Core, site: Site, convert: Convert) -> Schema:
     for name, field in named:
         required = field.get("required", total) and field["schema"]["type"] != "default"
         if field.get("init", True):
-            fields.append(Field(name, field, required, _paths(name, field.get("validation_alias"), site)))
+            fields.append(Field(name, field, required, _paths(name, field.get("validation_alias"), scope)))
         else:
             unread.append(name)
 
-    behavior = core.get("extra_behavior") or site.config.get("extra_fields_behavior")
-    schema = _object(fields, site, convert, closed=behavior == "forbid")
+    behavior = core.get("extra_behavior") or scope.config.get("extra_fields_behavior")
+    schema = _object(fields, scope, convert, closed=behavior == "forbid")
     if behavior != "forbid":
         schema["properties"] = schema["properties"] | {
             name: False for name in unread if name not in schema["properties"]
         }
     if behavior == "allow":
         extras = core.get("extras_schema", {"type": "any"})
-        schema["additionalProperties"] = convert(extras, site.child("additionalProperties"))
+        schema["additionalProperties"] = convert(extras, scope.child("additionalProperties"))
         if "extras_keys_schema" in core:
-            keys = convert(core["extras_keys_schema"], site.child("propertyNames", is_key=True))
+            keys = convert(core["extras_keys_schema"], scope.child("propertyNames", is_key=True))
             schema["propertyNames"] = {"anyOf": [{"enum": list(schema["properties"])}, keys]}
     return schema
 
 
-def positional(fields: Iterable[Core], rest: Core | None, site: Site, convert: Convert) -> Schema:
+def positional(fields: Iterable[Core], rest: Core | None, scope: Scope, convert: Convert) -> Schema:
     def item(core: Core, *steps: str | int) -> Schema:
-        return convert(core, site.child(*steps, hashable=site.hashable, distinct=site.distinct))
+        return convert(core, scope.child(*steps, hashable=scope.hashable, distinct=scope.distinct))
 
     inner = [field["schema"] for field in fields]
     prefix = [item(core, "prefixItems", index) for index, core in enumerate(inner)]
-    required = len(inner) if site.distinct else sum(core["type"] != "default" for core in inner)
+    required = len(inner) if scope.distinct else sum(core["type"] != "default" for core in inner)
     return array_of(prefix, False if rest is None else item(rest, "items"), required, None)
 
 
-def call(core: Core, site: Site, convert: Convert) -> Schema:
+def call(core: Core, scope: Scope, convert: Convert) -> Schema:
     """A function's arguments: by name where all have one. Older Pydantic builds named tuples this way too."""
     arguments = core["arguments_schema"]
     parameters, rest = arguments["arguments_schema"], arguments.get("var_args_schema")
     modes = {parameter.get("mode") for parameter in parameters}
     is_tuple = isinstance(core["function"], type) and issubclass(core["function"], tuple)
     if (is_tuple or rest is not None or "positional_only" in modes) and "keyword_only" not in modes:
-        return positional(parameters, rest, site, convert)
+        return positional(parameters, rest, scope, convert)
     if "positional_only" in modes:
-        raise site.no_json_form("JSON cannot hold both positional-only and keyword-only arguments.")
+        raise scope.no_json_form("JSON cannot hold both positional-only and keyword-only arguments.")
     fields = []
     for parameter in parameters:
         name, inner = parameter["name"], parameter["schema"]
-        fields.append(Field(name, inner, inner["type"] != "default", _paths(name, parameter.get("alias"), site)))
-    return _object(fields, site, convert, closed=True)
+        fields.append(Field(name, inner, inner["type"] != "default", _paths(name, parameter.get("alias"), scope)))
+    return _object(fields, scope, convert, closed=True)
 
 
-def _paths(name: str, alias: Any, site: Site) -> list[Path]:
-    if alias is None or site.config.get("validate_by_alias") is False:
+def _paths(name: str, alias: Any, scope: Scope) -> list[Path]:
+    if alias is None or scope.config.get("validate_by_alias") is False:
         return [[name]]
     paths: list[Path] = [[alias]] if isinstance(alias, str) else alias if isinstance(alias[0], list) else [alias]
-    return [*paths, [name]] if site.config.get("validate_by_name") or site.config.get("populate_by_name") else paths
+    return [*paths, [name]] if scope.config.get("validate_by_name") or scope.config.get("populate_by_name") else paths
 
 
-def _object(fields: list[Field], site: Site, convert: Convert, *, closed: bool) -> Schema:
+def _object(fields: list[Field], scope: Scope, convert: Convert, *, closed: bool) -> Schema:
     by_key: dict[str, list[Schema]] = {}
     required: dict[str, None] = {}
     unused = []
@@ -91,9 +91,9 @@ def _object(fields: list[Field], site: Site, convert: Convert, *, closed: bool) 
         others = [other[0] for other in field.paths if other is not path]
         # Where a field is left out, Pydantic goes on to its other names, and one may be the key of another field.
         falls_back = any(other != key and other in written for other in others)
-        is_required = field.required or falls_back or field.name in site.tag or key in site.tag or site.distinct
+        is_required = field.required or falls_back or field.name in scope.tag or key in scope.tag or scope.distinct
         unused += others
-        inner = site.child("properties", key, hashable=site.hashable, distinct=site.distinct)
+        inner = scope.child("properties", key, hashable=scope.hashable, distinct=scope.distinct)
         try:
             schema = convert(field.core, inner if is_required else replace(inner, omissible=True))
         except NoJsonForm:

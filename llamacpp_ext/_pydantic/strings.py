@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from .patterns import one_of
-from .site import Check, Core, Schema, Site, all_of, counted, text
+from .scope import Check, Core, Schema, Scope, all_of, counted, text
 
 _SPACE = r"\t-\r \x85\xa0\u1680\u2000-\u200a\u2028\u2029\u202f\u205f\u3000"
 _STRIPPED = rf"(?:[^{_SPACE}](?:[\s\S]*[^{_SPACE}])?)?"
@@ -16,27 +16,27 @@ _UNCHANGED_BY = {"to_lower": r"[^\p{Lu}\p{Lt}]*", "to_upper": r"[^\p{Ll}\p{Lt}]*
 _FLAGS = {re.ASCII: "a", re.IGNORECASE: "i", re.MULTILINE: "m", re.DOTALL: "s", re.VERBOSE: "x"}
 
 
-def string(core: Core, site: Site) -> Schema:
-    configured = {name.removeprefix("str_"): value for name, value in site.config.items() if name.startswith("str_")}
+def string(core: Core, scope: Scope) -> Schema:
+    configured = {name.removeprefix("str_"): value for name, value in scope.config.items() if name.startswith("str_")}
     core = configured | dict(core)
-    low, high = site.lengths(core)
-    searches = site.values(core, "pattern")
+    low, high = scope.lengths(core)
+    searches = scope.values(core, "pattern")
     parts = [{"type": "string"}, counted("Length", low, high), *({"pattern": _source(search)} for search in searches)]
     # Constraints hold for the cleaned text, so where cleaning could break one there must be nothing to clean.
-    if any(site.values(core, "strip_whitespace")) and (low or searches or site.distinct):
+    if any(scope.values(core, "strip_whitespace")) and (low or searches or scope.distinct):
         parts.append(text(_STRIPPED))
-    if site.pending("pattern") or site.pending("max_length") or site.distinct:
-        parts += (text(pattern) for name, pattern in _UNCHANGED_BY.items() if any(site.values(core, name)))
-    if any(site.values(core, "ascii_only")):
+    if scope.pending("pattern") or scope.pending("max_length") or scope.distinct:
+        parts += (text(pattern) for name, pattern in _UNCHANGED_BY.items() if any(scope.values(core, name)))
+    if any(scope.values(core, "ascii_only")):
         parts.append(text(_ASCII))
     return all_of(parts)
 
 
-def byte_string(core: Core, site: Site) -> Schema:
-    low, high = site.lengths(core)
-    encoding = site.config.get("val_json_bytes")
+def byte_string(core: Core, scope: Scope) -> Schema:
+    low, high = scope.lengths(core)
+    encoding = scope.config.get("val_json_bytes")
     if encoding == "hex":
-        digit = "[0-9a-f]" if site.distinct else "[0-9a-fA-F]"
+        digit = "[0-9a-f]" if scope.distinct else "[0-9a-fA-F]"
         return text(f"(?:{digit}{digit})*") | counted("Length", 2 * low, None if high is None else 2 * high)
     if encoding == "base64":
         return text(_base64(low, high, r"\-_", ascii_only=False))
@@ -44,22 +44,22 @@ def byte_string(core: Core, site: Site) -> Schema:
     return ({"type": "string"} if high is None else text(_ASCII)) | counted("Length", low, high)
 
 
-def encoded(annotation: Any, inner: Core, site: Site) -> Schema | None:
+def encoded(annotation: Any, inner: Core, scope: Scope) -> Schema | None:
     """For Base64Bytes and its kin. None if the encoder is the user's own."""
     signs = {"Base64Encoder": "+/", "Base64UrlEncoder": r"\-_"}.get(annotation.encoder.__name__)
     if signs is None or annotation.encoder.__module__ != "pydantic.types":
         return None
-    if site.pending("pattern"):
-        site.refuse("pattern", "a pattern cannot be enforced on the text inside Base64.", "Use a plain str")
+    if scope.pending("pattern"):
+        scope.refuse("pattern", "a pattern cannot be enforced on the text inside Base64.", "Use a plain str")
     # Decoded text must be UTF-8, of which ASCII is the part that a short pattern describes.
-    pattern = _base64(*site.lengths({}), signs, ascii_only=inner["type"] == "str")
+    pattern = _base64(*scope.lengths({}), signs, ascii_only=inner["type"] == "str")
     if inner["type"] == "str":
-        return string(inner, replace(site, checks=(Check("pattern", f"^{pattern}$"),)))
-    return all_of([byte_string(inner, replace(site, checks=())), text(pattern)])
+        return string(inner, replace(scope, checks=(Check("pattern", f"^{pattern}$"),)))
+    return all_of([byte_string(inner, replace(scope, checks=())), text(pattern)])
 
 
-def uuid(core: Core, site: Site) -> Schema:
-    digit, variant = ("[0-9a-f]", "[89ab]") if site.distinct else ("[0-9a-fA-F]", "[89abAB]")
+def uuid(core: Core, scope: Scope) -> Schema:
+    digit, variant = ("[0-9a-f]", "[89ab]") if scope.distinct else ("[0-9a-fA-F]", "[89abAB]")
     version = core.get("version")
     middle = f"{digit}{{4}}-{digit}{{4}}" if version is None else f"{version}{digit}{{3}}-{variant}{digit}{{3}}"
     return text(f"{digit}{{8}}-{digit}{{4}}-{middle}-{digit}{{12}}")

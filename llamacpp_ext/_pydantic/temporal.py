@@ -16,7 +16,7 @@ from pydantic import TypeAdapter
 
 from . import patterns
 from .patterns import NOTHING, one_of
-from .site import Core, Schema, Site, text
+from .scope import Core, Schema, Scope, text
 
 _LEAP_YEAR = "(?:[0-9]{2}(?:0[48]|[2468][048]|[13579][26])|(?:0[48]|[2468][048]|[13579][26])00)"
 _DAY_OF_YEAR = "(?:(?:0[1-9]|1[0-2])-(?:0[1-9]|1[0-9]|2[0-8])|(?:0[13-9]|1[0-2])-(?:29|30)|(?:0[13578]|1[02])-31)"
@@ -38,54 +38,54 @@ _DURATION = (
 )
 
 
-def day(core: Core, site: Site) -> Schema:
-    limits = _limits(core, site, date)
+def day(core: Core, scope: Scope) -> Schema:
+    limits = _limits(core, scope, date)
     if "now_op" in core:
         limits.append(_from_now(core))
     conditions = (_condition(name, _date_only(bound), timedelta(days=1), date.isoformat) for name, bound in limits)
     return text("".join(conditions) + _DATE)
 
 
-def moment(core: Core, site: Site) -> Schema:
-    limits = _limits(core, site, datetime)
+def moment(core: Core, scope: Scope) -> Schema:
+    limits = _limits(core, scope, datetime)
     if "now_op" in core:
         limits.append(_from_now(core))
     conditions = "".join(_moment_condition(name, bound) for name, bound in limits)
-    return text(f"{conditions}{_DATE}T{_time(site)}{_zone(core, site)}")
+    return text(f"{conditions}{_DATE}T{_time(scope)}{_zone(core, scope)}")
 
 
-def time_of_day(core: Core, site: Site) -> Schema:
+def time_of_day(core: Core, scope: Scope) -> Schema:
     conditions = []
-    for name, bound in _limits(core, site, time):
+    for name, bound in _limits(core, scope, time):
         # On the calendar's first or last day, a step past midnight overflows instead of wrapping round.
         local = datetime.combine(date.max if name in ("gt", "le") else date.min, bound, None)
         conditions.append(_condition(name, local, _MICROSECOND, lambda value: _moment_text(value)[11:]))
         if (offset := bound.utcoffset()) is not None:
             conditions.append(f"(?={_CLOCK}{_offset_pattern(offset)}?$)")
-    return text(f"{''.join(conditions)}{_time(site)}{_zone(core, site)}")
+    return text(f"{''.join(conditions)}{_time(scope)}{_zone(core, scope)}")
 
 
-def duration(core: Core, site: Site) -> Schema:
+def duration(core: Core, scope: Scope) -> Schema:
     low, high = -_LONGEST, _LONGEST
-    for name, bound in _limits(core, site, timedelta):
+    for name, bound in _limits(core, scope, timedelta):
         if name in ("ge", "gt"):
             low = max(low, bound // _MICROSECOND + (name == "gt"))
         else:
             high = min(high, bound // _MICROSECOND - (name == "lt"))
-    for step in site.values(core, "multiple_of"):
+    for step in scope.values(core, "multiple_of"):
         first, last = -(-low // (step // _MICROSECOND)), high // (step // _MICROSECOND)
-        if last - first < patterns.MAX_LISTED and len(site.values(core, "multiple_of")) == 1:
+        if last - first < patterns.MAX_LISTED and len(scope.values(core, "multiple_of")) == 1:
             values = [factor * step for factor in range(first, last + 1)]
             return {"enum": TypeAdapter(list[timedelta]).dump_python(values, mode="json")}
         advice = f"Add bounds that leave at most {patterns.MAX_LISTED} values"
-        site.refuse("multipleOf", "multiple_of cannot be enforced on so many durations.", advice)
-    negative = _durations(max(1, -high), -low, site.distinct)
-    return text(one_of([_durations(max(0, low), high, site.distinct), NOTHING if low >= 0 else f"-{negative}"]))
+        scope.refuse("multipleOf", "multiple_of cannot be enforced on so many durations.", advice)
+    negative = _durations(max(1, -high), -low, scope.distinct)
+    return text(one_of([_durations(max(0, low), high, scope.distinct), NOTHING if low >= 0 else f"-{negative}"]))
 
 
-def _limits(core: Core, site: Site, kind: type) -> list[tuple[str, Any]]:
+def _limits(core: Core, scope: Scope, kind: type) -> list[tuple[str, Any]]:
     """Pydantic also takes a bound as text or as a timestamp."""
-    limits = site.limits(core)
+    limits = scope.limits(core)
     return [(name, end if isinstance(end, kind) else TypeAdapter(kind).validate_python(end)) for name, end in limits]
 
 
@@ -100,19 +100,19 @@ def _from_now(core: Core) -> tuple[str, datetime]:
     return ("lt", now) if core["now_op"] == "past" else ("gt", now + _TIME_TO_GENERATE)
 
 
-def _time(site: Site) -> str:
-    return _WHOLE_TIME + (r"(?:\.[0-9]{0,5}[1-9])?" if site.distinct else r"(?:\.[0-9]{1,6})?")
+def _time(scope: Scope) -> str:
+    return _WHOLE_TIME + (r"(?:\.[0-9]{0,5}[1-9])?" if scope.distinct else r"(?:\.[0-9]{1,6})?")
 
 
-def _zone(core: Core, site: Site) -> str:
+def _zone(core: Core, scope: Scope) -> str:
     wanted = core.get("tz_constraint")
     # Python cannot compare a naive value with an aware one.
-    for _, bound in site.limits({}):
+    for _, bound in scope.limits({}):
         if wanted is None and isinstance(bound, datetime | time):
             wanted = "naive" if bound.utcoffset() is None else "aware"
     if isinstance(wanted, int):
-        return "Z" if site.distinct and not wanted else _offset_pattern(timedelta(seconds=wanted))
-    offset = "Z" if site.distinct else _OFFSET
+        return "Z" if scope.distinct and not wanted else _offset_pattern(timedelta(seconds=wanted))
+    offset = "Z" if scope.distinct else _OFFSET
     return "" if wanted == "naive" else offset if wanted == "aware" else f"{offset}?"
 
 

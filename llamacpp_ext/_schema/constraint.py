@@ -1,94 +1,40 @@
-"""`json_schema`: from a schema or a type to a constraint."""
+"""The constraint of a JSON Schema."""
 
 from __future__ import annotations
 
-import difflib
 import json
 import marshal
 import pickle
 import warnings
-from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar, overload
+from typing import Any, NamedTuple
 
 from .._constraint import Constraint
 from .._errors import ConstraintError, LimitError
 from .._grammar.nodes import IMPOSSIBLE
 from .._partial_json import partial_value
-from .context import Context
 from .faults import MAX_BYTES, Fault
-from .impossible import matches_nothing, why_impossible
-from .keywords import ANNOTATIONS, ENFORCED, STRUCTURAL
-from .loading import lack_of_keywords, load, located
-from .lowering import lower
-from .normalizer import Normalizer
-from .references import Document, Library
-from .sources import Reader
-from .syntax import STYLES, syntax_for
+from .lower.context import Context
+from .lower.lowering import lower
+from .lower.syntax import syntax_for
+from .normal.normalizer import Normalizer
+from .options import Options
+from .read.loading import lack_of_keywords, located
+from .read.references import Document, Library
+from .read.subschemas import Reader
+from .report.diagnose import diagnose
+from .report.explain import explain
+from .report.impossible import matches_nothing, why_impossible
 
-if TYPE_CHECKING:
-    from .._pydantic import Described
-
-T = TypeVar("T")
-MAX_DIGITS = 1000
 _TOO_DEEP = "#: the schema is nested too deeply. Move parts of it to $defs and refer to them."
 
 
-class Options(NamedTuple):
-    whitespace: str
-    extra_keys: bool
-    max_digits: int
-    ignore: frozenset[str]
-
-
-@overload
-def json_schema(
-    source: type[T],
-    *,
-    whitespace: str = ...,
-    extra_keys: bool = ...,
-    max_digits: int = ...,
-    ignore: Iterable[str] = ...,
-) -> Constraint[T]: ...
-@overload
-def json_schema(
-    source: object,
-    *,
-    whitespace: str = ...,
-    extra_keys: bool = ...,
-    max_digits: int = ...,
-    ignore: Iterable[str] = ...,
-) -> Constraint[Any]: ...
-def json_schema(
-    source: object,
-    *,
-    whitespace: str = "flexible",
-    extra_keys: bool = False,
-    max_digits: int = 20,
-    ignore: Iterable[str] = (),
-) -> Constraint[Any]:
-    """JSON that satisfies `source`: a type that Pydantic takes, or a JSON Schema as a dict, a bool, text or a Path.
-
-    `whitespace` is "flexible", "compact" or "spaced". Without `extra_keys`, an object with `properties` and no
-    `additionalProperties` has only those keys. `max_digits` caps each run of digits in a number. `ignore` names
-    keywords to leave unenforced. Whatever else cannot be enforced raises ConstraintError, with its path.
-    """
-    if whitespace not in STYLES:
-        raise ConstraintError(f"whitespace must be one of {', '.join(map(repr, STYLES))}, not {whitespace!r:.80}.")
-    if type(max_digits) is not int or max_digits < 1:
-        raise ConstraintError(f"max_digits must be a whole number above zero, not {max_digits!r:.80}.")
-    if max_digits > MAX_DIGITS:
-        raise LimitError(f"max_digits is above the limit of {MAX_DIGITS:,}.")
-    options = Options(whitespace, bool(extra_keys), max_digits, _checked_keywords(ignore) if ignore else frozenset())
-    if isinstance(source, list | tuple | set | frozenset):
-        raise ConstraintError("json_schema: expected a schema or a type. For a list of options, use choice.")
-    document = load(source)
-    if document is None:
-        return _TypeConstraint(source, options)
+def compile_document(document: Document, options: Options) -> SchemaConstraint:
+    """Compiles a user's schema, and warns of what is probably a mistake in it."""
     reason = lack_of_keywords(document.raw)
     if reason is not None:
         if document.text is not None:
             raise located(Fault("#", reason), document, {})
-        warnings.warn(f"The schema {reason}", stacklevel=2)
+        warnings.warn(f"The schema {reason}", stacklevel=3)
     constraint = SchemaConstraint(document, {}, options)
     if constraint._foreign:
         (path, dialect), others = next(iter(constraint._foreign.items())), len(constraint._foreign) - 1
@@ -96,20 +42,9 @@ def json_schema(
             f"{path}: is not a keyword of {dialect.name}, so it is not enforced"
             f"{f', like {others} more in this schema' if others else ''}. "
             "Change the keyword or `$schema`, or name the keyword in `ignore`.",
-            stacklevel=2,
+            stacklevel=3,
         )
     return constraint
-
-
-def _checked_keywords(ignore: Iterable[str]) -> frozenset[str]:
-    keywords = [ignore] if isinstance(ignore, str) or not isinstance(ignore, Iterable) else list(ignore)
-    for keyword in keywords:
-        if not isinstance(keyword, str):
-            raise ConstraintError(f"ignore: expected the names of keywords, got {keyword!r:.80}.")
-        if keyword not in ENFORCED | ANNOTATIONS | STRUCTURAL:
-            for guess in difflib.get_close_matches(keyword, ENFORCED, 1, 0.8):
-                raise ConstraintError(f"ignore: {keyword!r} is not a keyword. Did you mean {guess!r}?")
-    return frozenset(keywords)
 
 
 class SchemaConstraint(Constraint[Any]):
@@ -142,6 +77,11 @@ class SchemaConstraint(Constraint[Any]):
         reader = Reader(Library(document, self._neighbours), options.ignore)
         return reader, Context(Normalizer(), syntax_for(options.whitespace, options.max_digits), options.extra_keys)
 
+    @property
+    def _is_reusable(self) -> bool:
+        """Whether the same spec always compiles to this constraint. It does not if it refers to other files."""
+        return not self._neighbours
+
     def _value(self, text: str) -> Any:
         try:
             return json.loads(text)
@@ -153,14 +93,10 @@ class SchemaConstraint(Constraint[Any]):
 
     def _explain(self) -> list[tuple[str, list[str]]]:
         """Titled lists of what is enforced, what the defaults narrow and what is ignored."""
-        from .explain import explain
-
         return explain(self._snapshot.document(), self._neighbours, self._options, self._narrowed)
 
     def _diagnose(self, text: str) -> str | None:
         """Says so if `text` is a valid document that fails only on the JSON defaults."""
-        from .diagnose import diagnose
-
         if self.matches(text):
             return None
         document = self._snapshot.document()
@@ -174,27 +110,6 @@ class SchemaConstraint(Constraint[Any]):
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _restore, (self._snapshot, self._neighbours, self._options)
-
-
-class _TypeConstraint(SchemaConstraint):
-    def __init__(self, source: object, options: Options) -> None:
-        from .._pydantic import describe  # Importing pydantic takes longer than all the rest.
-
-        if isinstance(source, Constraint):
-            raise ConstraintError("json_schema: this is a Constraint already. Use it as it is.")
-        self._source = source
-        self._described: Described = describe(source, ignore=options.ignore, max_digits=options.max_digits)
-        super().__init__(Document(self._described.schema), {}, options)
-
-    def _value(self, text: str) -> Any:
-        return self._described.validate_json(text)
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return _TypeConstraint, (self._source, self._options)
-
-
-def depends_on_clock(constraint: Constraint[Any]) -> bool:
-    return isinstance(constraint, _TypeConstraint) and constraint._described.depends_on_clock
 
 
 class _Snapshot(NamedTuple):

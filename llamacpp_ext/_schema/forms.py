@@ -14,8 +14,8 @@ from dataclasses import dataclass, field
 from functools import cache
 from typing import NamedTuple
 
-from .numbers import NumberSet
-from .strings import StringSet
+from .sets.numbers import NumberSet
+from .sets.strings import StringSet
 
 # Kinds of value, as bits.
 NULL, TRUE, FALSE, INTEGER, FRACTION, STRING, ARRAY, OBJECT = (1 << bit for bit in range(8))

@@ -14,7 +14,7 @@ from .._grammar import nodes
 from .._hosts.arguments import Prompt, Sampling, checked_integer, checked_max_tokens, checked_prompt
 from .._hosts.images import Images, load_images, with_image_urls
 from .._hosts.result import Result
-from .._schema import as_constraint
+from .._spec import as_constraint
 
 if TYPE_CHECKING:
     from typing_extensions import TypedDict, Unpack

@@ -23,7 +23,7 @@ from llamacpp_ext._grammar.automaton import Automaton
 from llamacpp_ext._native_automata import lib
 from llamacpp_ext._regex.dialects import Bound, Dialect, Mode
 from llamacpp_ext._regex.parser import parse
-from llamacpp_ext._schema.strings import StringSet
+from llamacpp_ext._schema.sets.strings import StringSet
 
 _PATTERNS = [
     r"(north|south) (east|west) gate",

@@ -7,7 +7,7 @@ import pytest
 
 import llamacpp_ext as lx
 from llamacpp_ext._schema import faults
-from llamacpp_ext._schema.keywords import ENFORCED
+from llamacpp_ext._schema.read.keywords import ENFORCED
 from scripts.conformance import BASELINE
 from tests.support.data import ROOT
 from tests.support.schemas import check

@@ -11,8 +11,8 @@ from pydantic_core import SchemaValidator, core_schema
 
 from llamacpp_ext._automata import NO_TEXT, difference
 from llamacpp_ext._regex.dialects import Bound
-from llamacpp_ext._schema.formats import FORMATS, formatted
-from llamacpp_ext._schema.strings import StringSet
+from llamacpp_ext._schema.sets.formats import FORMATS, formatted
+from llamacpp_ext._schema.sets.strings import StringSet
 from tests.support.data import ROOT
 
 CHECKER = Draft202012Validator.FORMAT_CHECKER

@@ -12,7 +12,7 @@ import pydantic
 import pytest
 
 import llamacpp_ext as lx
-from llamacpp_ext._schema import as_constraint
+from llamacpp_ext._spec import as_constraint
 from tests.support.schemas import INTEGER, STRING, check, record
 
 SCHEMA = record("a", a=INTEGER)

@@ -10,7 +10,7 @@ from pydantic_core import SchemaValidator, core_schema
 import llamacpp_ext as lx
 from llamacpp_ext._automata import ANY_TEXT
 from llamacpp_ext._grammar import nodes
-from llamacpp_ext._schema.strings import StringSet
+from llamacpp_ext._schema.sets.strings import StringSet
 from tests.support.data import read_rows
 from tests.support.patterns import all_texts, random_pattern
 

@@ -16,7 +16,7 @@ from jsonschema import Draft202012Validator
 from llamacpp_ext._automata import accepts, determinize
 from llamacpp_ext._errors import ConstraintError, LimitError
 from llamacpp_ext._grammar.nodes import IMPOSSIBLE, Lexeme, Literals
-from llamacpp_ext._schema.numbers import NumberSet
+from llamacpp_ext._schema.sets.numbers import NumberSet
 
 ANY, INTEGER = NumberSet.ANY, NumberSet.INTEGER
 (NOT_INTEGER,) = INTEGER.complement()

@@ -7,8 +7,8 @@ from fractions import Fraction
 import pytest
 
 from llamacpp_ext._automata import accepts, determinize
-from llamacpp_ext._schema.numbers import ranges
-from llamacpp_ext._schema.numbers.multiples import multiples
+from llamacpp_ext._schema.sets.numbers import ranges
+from llamacpp_ext._schema.sets.numbers.multiples import multiples
 
 ENDS = [0, 1, 2, 9, 10, 11, 19, 20, 55, 98, 99, 100, 101, 109, 110, 199, 200, 909, 990, 999, 1000, 1001, 1099]
 

@@ -1,0 +1,27 @@
+"""The constraint of a Pydantic type."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from .._schema.constraint import SchemaConstraint
+from .._schema.options import Options
+from .._schema.read.references import Document
+from .described import describe
+
+
+class TypeConstraint(SchemaConstraint):
+    def __init__(self, source: object, options: Options) -> None:
+        self._source = source
+        self._described = describe(source, ignore=options.ignore, max_digits=options.max_digits)
+        super().__init__(Document(self._described.schema), {}, options)
+
+    @property
+    def _is_reusable(self) -> bool:
+        return not self._described.depends_on_clock
+
+    def _value(self, text: str) -> Any:
+        return self._described.validate_json(text)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return TypeConstraint, (self._source, self._options)

@@ -1,0 +1,122 @@
+"""What the conversion of one core schema knows about its surroundings."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+from .._errors import ConstraintError
+
+Core = Mapping[str, Any]
+Schema = dict[str, Any]
+Convert = Callable[[Core, "Scope"], Schema]
+
+
+class Options(NamedTuple):
+    ignore: frozenset[str]
+    max_digits: int
+
+
+class Check(NamedTuple):
+    """A constraint that Pydantic applies to a finished value, in Python, because the inner schema has no such field."""
+
+    name: str
+    value: Any
+    transformed: bool = False
+    """A user's validator runs first, so the value may be of another type by then."""
+
+
+class NoJsonForm(ConstraintError):
+    """No JSON validates here. A union drops such a choice, and an object such a field if it is optional."""
+
+
+@dataclass(frozen=True)
+class Scope:
+    path: str
+    options: Options
+    config: Mapping[str, Any]
+    checks: tuple[Check, ...] = ()
+    is_key: bool = False
+    """The value is read from the text of an object's key."""
+    hashable: bool = False
+    distinct: bool = False
+    """Different JSON must give unequal values, since they are counted once duplicates are dropped."""
+    omissible: bool = False
+    """This is a choice of a union, or an optional field."""
+    tag: tuple[str, ...] = ()
+    """The names of a field that a discriminated union reads, so that its default is no use."""
+
+    def child(self, *steps: str | int, is_key: bool = False, hashable: bool = False, distinct: bool = False) -> Scope:
+        path = self.path + "".join("/" + str(step).replace("~", "~0").replace("/", "~1") for step in steps)
+        return Scope(path, self.options, self.config, (), is_key, hashable, distinct)
+
+    def checking(self, checks: Iterable[Check]) -> Scope:
+        return replace(self, checks=(*self.checks, *checks))
+
+    def pending(self, name: str) -> list[Any]:
+        return [check.value for check in self.checks if check.name == name]
+
+    def values(self, core: Core, name: str) -> list[Any]:
+        """Every value of the constraint `name`, from the schema itself and from around it."""
+        own = core.get(name)
+        return self.pending(name) if own is None else [own, *self.pending(name)]
+
+    def lengths(self, core: Core) -> tuple[int, int | None]:
+        return max(self.values(core, "min_length"), default=0), min(self.values(core, "max_length"), default=None)
+
+    def limits(self, core: Core) -> list[tuple[str, Any]]:
+        return [(name, value) for name in ("ge", "gt", "le", "lt") for value in self.values(core, name)]
+
+    def allow_checks(self, *names: str) -> None:
+        """Raises if a check from around the schema is none of `names`."""
+        for check in self.checks:
+            if check.name not in names and not check.transformed:
+                raise NoJsonForm(
+                    f"{self.path}: {check.name}={check.value!r:.60} cannot be enforced on this type.\n"
+                    "Put the constraint on a type that has it, or check it in a validator."
+                )
+
+    def refuse(self, keyword: str, problem: str, advice: str) -> None:
+        """Raises, unless the caller chose to leave `keyword` unenforced."""
+        if keyword not in self.options.ignore:
+            raise ConstraintError(
+                f'{self.path}: {problem}\n{advice}, or pass ignore={{"{keyword}"}} and let Pydantic check the result.'
+            )
+
+    def refuse_if_distinct(self, kind: str) -> None:
+        """For a type whose equal values have several spellings."""
+        if self.distinct:
+            problem = (
+                f"min_length cannot be enforced, since Pydantic drops duplicates and one {kind} has many spellings."
+            )
+            self.refuse("minProperties" if self.is_key else "uniqueItems", problem, "Lower min_length to 1")
+
+    def no_json_form(self, problem: str) -> NoJsonForm:
+        return NoJsonForm(f"{self.path}: {problem}\nUse a type that JSON can express, or give the field a default.")
+
+
+def all_of(schemas: Iterable[Schema]) -> Schema:
+    """For schemas whose keywords do not depend on their neighbours. One object where no keyword repeats."""
+    merged: Schema = {}
+    for schema in schemas:
+        if any(merged.get(keyword, value) != value for keyword, value in schema.items()):
+            merged["allOf"] = [*merged.get("allOf", ()), schema]
+        else:
+            merged.update(schema)
+    return merged
+
+
+def any_of(schemas: Iterable[Schema]) -> Schema:
+    options = list(schemas)
+    return options[0] if len(options) == 1 else {"anyOf": options} if options else {"not": {}}
+
+
+def text(*patterns: str) -> Schema:
+    """A string that each of `patterns` matches as a whole."""
+    return all_of([{"type": "string"}, *({"pattern": f"^(?:{pattern})$"} for pattern in patterns)])
+
+
+def counted(unit: str, low: int, high: int | None) -> Schema:
+    """`unit` is Length, Items or Properties."""
+    return ({f"min{unit}": low} if low else {}) | ({} if high is None else {f"max{unit}": high})

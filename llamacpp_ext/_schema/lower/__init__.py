@@ -1,0 +1,1 @@
+"""Turns normal forms into grammar nodes, and applies the JSON defaults."""

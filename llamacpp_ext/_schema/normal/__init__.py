@@ -1,0 +1,1 @@
+"""Computes the normal form of a term from its keywords."""

@@ -1,0 +1,56 @@
+"""Which subschemas have a say in the order of keys, and in which keys an object has by default.
+
+Nothing here changes the set that a form stands for.
+"""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from ..forms import ANY, EVERYTHING, Form, ObjectCase
+
+
+def merged_order(left: ObjectCase, right: ObjectCase) -> tuple[tuple[str, ...], frozenset[str]]:
+    """The `declared` and `tested` of an intersection."""
+    if not right.declared:
+        return left.declared, left.tested
+    if not (left.tested or right.tested):
+        return tuple(dict.fromkeys(left.declared + right.declared)), left.tested
+    settled = left.tested.intersection(right.declared) - right.tested
+    kept = tuple(key for key in left.declared if key not in settled)
+    return tuple(dict.fromkeys(kept + right.declared)), (left.tested - settled) | right.tested.difference(left.declared)
+
+
+def with_own_order(form: Form, own: tuple[str, ...]) -> Form:
+    """A combinator that stands before `properties` and refines some of them must not rule out their declared order."""
+    cases, keys = [], set(own)
+    for case in form.objects:
+        cases.append(case)
+        if tuple(key for key in case.declared if key in keys) != own:
+            others = tuple(key for key in case.declared if key not in keys)
+            cases.append(replace(case, declared=own + others))
+    return form if len(cases) == len(form.objects) else replace(form, objects=tuple(cases))
+
+
+def without_declarations(form: Form) -> Form:
+    """For a condition or a negation, which declares nothing."""
+    objects = tuple(
+        replace(case, declared=(), listed=(), tested=frozenset(), has_properties=False, has_additional=False)
+        if case.declared or case.listed or case.has_properties or case.has_additional
+        else case
+        for case in form.objects
+    )
+    return form if objects == form.objects else replace(form, objects=objects)
+
+
+def declaring_tested_keys(condition: Form) -> Form:
+    """Every value. The keys that an `if` tests may be written, whichever way the test goes."""
+    keys = tuple({key: None for case in condition.objects for key in case.declared + case.listed})
+    case = ObjectCase(dict.fromkeys(keys, ANY), declared=keys, tested=frozenset(keys))
+    return replace(EVERYTHING, objects=(case,)) if keys else EVERYTHING
+
+
+def as_dependent(form: Form) -> Form:
+    """For a dependency's schema, whose required keys have no fixed place unless they are declared."""
+    objects = (replace(case, listed=(), dependent=case.dependent.union(case.listed)) for case in form.objects)
+    return Form(objects=tuple(objects))

@@ -1,0 +1,91 @@
+"""Reads what the caller passed as a schema document, and finds a path's line in it."""
+
+from __future__ import annotations
+
+import difflib
+import os
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+from urllib.parse import unquote
+
+from ..._errors import ConstraintError, Error
+from ..._files import decode, line_of, parse_json, read_text
+from ..faults import Fault
+from .keywords import ANNOTATIONS, ENFORCED, STRUCTURAL
+from .references import Document
+
+_MAX_PATH = 300
+_TEXT = "the schema"
+_FORMAT_TYPES = ("json_schema", "json_object")
+
+
+def load(source: object) -> Document | None:
+    """None if `source` is no JSON Schema, and so may be a type."""
+    if isinstance(source, dict | bool):
+        return _unwrapped(Document(source))
+    if isinstance(source, os.PathLike):
+        file = Path(source)
+        text = read_text(file)
+        return _unwrapped(Document(parse_json(text, str(file)), file, text))
+    if isinstance(source, bytes | bytearray):
+        source = decode(bytes(source), _TEXT)
+    if isinstance(source, str):
+        if re.fullmatch(r"[^{}\n]+\.json", source):
+            raise ConstraintError(f"{source!r} is read as JSON text. To read that file, pass Path({source!r}).")
+        return _unwrapped(Document(parse_json(source, _TEXT), None, source))
+    return _unwrapped(Document(dict(source))) if isinstance(source, Mapping) else None
+
+
+def _unwrapped(document: Document) -> Document:
+    """Takes off the wrappers in which OpenAI's APIs carry a schema."""
+    for key in ("response_format", "json_schema", "schema"):
+        raw = document.raw
+        if not (isinstance(raw, dict) and raw.get(key) is not None and _is_wrapper(raw)):
+            continue
+        if "type" in raw or isinstance(raw[key], dict | bool):
+            document = document._replace(raw=raw[key], pointer=f"{document.pointer}/{key}")
+    if isinstance(document.raw, dict) and _is_wrapper(document.raw):
+        if document.raw.get("type") == "json_object":
+            return document._replace(raw={"type": "object"})
+        if document.pointer and not document.pointer.endswith("/schema"):
+            raise located(Fault("#", 'the wrapper holds no schema. Put one under "schema".'), document, {})
+    return document
+
+
+def _is_wrapper(raw: dict[str, Any]) -> bool:
+    keywords = ENFORCED.intersection(raw)
+    return not keywords or (keywords == {"type"} and raw["type"] in _FORMAT_TYPES)
+
+
+def lack_of_keywords(raw: object) -> str | None:
+    """Says so if a document has keys, but none that makes it a schema. It is then most likely data or a library."""
+    if not isinstance(raw, dict) or not ENFORCED.isdisjoint(raw):
+        return None
+    unknown = [str(key) for key in raw if key not in ANNOTATIONS and key not in STRUCTURAL]
+    if not unknown:
+        holder = next((key for key in ("$defs", "definitions") if raw.get(key)), None)
+        return holder and f'only defines subschemas, so it allows any value. Pick one with "$ref": "#/{holder}/Name".'
+    guesses = ((key, guess) for key in unknown[:20] for guess in difflib.get_close_matches(key, ENFORCED, 1, 0.8))
+    hint = next((f"Did you mean {guess!r} for {key!r}?" for key, guess in guesses), "Is it data rather than a schema?")
+    return (
+        f"has no JSON Schema keyword, such as `type` or `properties`, so it allows any value. {hint} "
+        "To allow any value, write {}."
+    )
+
+
+def located(fault: Fault, document: Document, neighbours: dict[str, Document]) -> Error:
+    """The public error, with the file and line where the schema came as text."""
+    path = fault.path or "#"
+    label, _, pointer = path.partition("#")
+    document = neighbours.get(label, document)
+    place = ""
+    if document.text is not None:
+        steps = [
+            unquote(step).replace("~1", "/").replace("~0", "~") for step in (document.pointer + pointer).split("/")
+        ]
+        place = f"{document.file or _TEXT}, line {line_of(document.text, steps[1:])}: "
+    if len(path) > _MAX_PATH:
+        path = f"{path[: _MAX_PATH // 2]}...{path[-_MAX_PATH // 2 :]}"
+    return fault.kind(f"{place}{path}: {fault.reason}")

@@ -1,0 +1,1 @@
+"""Sets of strings and of numbers, closed under intersection and complement."""

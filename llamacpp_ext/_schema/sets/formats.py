@@ -1,0 +1,163 @@
+"""The string formats that JSON Schema names, as regular expressions.
+
+Each has two. Every string of the first is valid, and it follows the format's RFC as far as an automaton can and common
+validators agree. No string outside the second is valid, even to a lenient validator; it serves `not` and `oneOf`.
+"""
+
+from __future__ import annotations
+
+from functools import cache
+from typing import NamedTuple
+
+from ..._regex.dialects import ASCII, DOT_ALL, Bound, Dialect, Mode
+from ..._regex.language import language_of
+from ..._regex.search import Bounded
+
+_HEX = "[0-9A-Fa-f]"
+
+# RFC 3339. Year 0 and leap seconds are left out, since Python's types have neither.
+_YEAR = r"(?:[1-9]\d{3}|0[1-9]\d\d|00[1-9]\d|000[1-9])"
+_FOURTH = "(?:0[48]|[2468][048]|[13579][26])"
+_MONTH_AND_DAY = r"(?:(?:0[1-9]|1[0-2])-(?:0[1-9]|1\d|2[0-8])|(?:0[13-9]|1[0-2])-(?:29|30)|(?:0[13578]|1[02])-31)"
+_DATE = rf"(?:{_YEAR}-{_MONTH_AND_DAY}|(?:\d\d{_FOURTH}|{_FOURTH}00)-02-29)"
+_HOUR_AND_MINUTE = r"(?:[01]\d|2[0-3]):[0-5]\d"
+_TIME = rf"{_HOUR_AND_MINUTE}:[0-5]\d(?:\.\d{{1,20}})?(?:[Zz]|[+-]{_HOUR_AND_MINUTE})"
+_LOOSE_DATE = rf"(?:{_DATE}|0000-\d\d-\d\d)"
+_LOOSE_TIME = rf"{_HOUR_AND_MINUTE}:(?:[0-5]\d|60)(?:[.,]\d+)?(?:[Zz]|[+-]\d\d(?::?\d\d)?)"
+
+# RFC 3339, appendix A, and as in ISO 8601 any unit may be left out.
+_COUNT = r"\d{1,9}"
+_CLOCK = f"T(?:{_COUNT}H(?:{_COUNT}M)?(?:{_COUNT}S)?|{_COUNT}M(?:{_COUNT}S)?|{_COUNT}S)"
+_CALENDAR = f"(?:{_COUNT}Y(?:{_COUNT}M)?(?:{_COUNT}D)?|{_COUNT}M(?:{_COUNT}D)?|{_COUNT}D)"
+_DURATION = f"P(?:{_CALENDAR}(?:{_CLOCK})?|{_CLOCK}|{_COUNT}W)"
+
+# RFC 3986, section 3.2.2.
+_OCTET = r"(?:25[0-5]|2[0-4]\d|1\d\d|[1-9]?\d)"
+_IPV4 = rf"{_OCTET}(?:\.{_OCTET}){{3}}"
+_GROUP = f"{_HEX}{{1,4}}"
+_LAST_32_BITS = f"(?:{_GROUP}:{_GROUP}|{_IPV4})"
+_AFTER_GAP = [*(f"(?:{_GROUP}:){{{count}}}{_LAST_32_BITS}" for count in range(4, -1, -1)), _GROUP, ""]
+_IPV6 = "(?:{})".format(
+    "|".join(
+        [
+            f"(?:{_GROUP}:){{6}}{_LAST_32_BITS}",
+            f"::(?:{_GROUP}:){{5}}{_LAST_32_BITS}",
+            *(f"(?:(?:{_GROUP}:){{0,{more}}}{_GROUP})?::{after}" for more, after in enumerate(_AFTER_GAP)),
+        ]
+    )
+)
+
+# RFC 1123.
+_LABEL = "[A-Za-z0-9](?:[A-Za-z0-9-]{0,61}[A-Za-z0-9])?"
+_HOSTNAME = rf"{_LABEL}(?:\.{_LABEL})*"
+_MAX_HOSTNAME = 253
+
+# RFC 5890 limits the length after Punycode, which no automaton can count, and its rules of context span scripts. These
+# lower-case letters (Latin, Greek, Cyrillic, kana, Han and Hangul) have no such rule, and so few always fit.
+_IDN_LETTER = r"a-z0-9\xdf-\xf6\xf8-\xff\u03b1-\u03c9\u0430-\u045f\u3041-\u3096\u30a1-\u30fa\u4e00-\u9fa5\uac00-\ud7a3"
+_IDN_LABEL = f"[{_IDN_LETTER}](?:[{_IDN_LETTER}-]{{0,12}}[{_IDN_LETTER}])?"
+_UNRESERVED_LABEL = f"(?![^.]{{2}}--)(?:{_LABEL}|{_IDN_LABEL})"
+_IDN_HOSTNAME = rf"(?!..--|.*\...--){_HOSTNAME}|{_UNRESERVED_LABEL}(?:\.{_UNRESERVED_LABEL}){{0,2}}"
+
+
+def _email(also: str) -> str:
+    """RFC 5321's Mailbox, with a dot-string for its local part."""
+    atom = f"[A-Za-z0-9!#$%&'*+/=?^_`{{|}}~{also}-]+"
+    label = f"[A-Za-z0-9{also}]+(?:-+[A-Za-z0-9{also}]+)*"
+    quoted = rf'"(?:[ !#-\[\]-~{also}]|\\[ -~])+"'
+    return rf"(?:{atom}(?:\.{atom})*|{quoted})@(?:{label}(?:\.{label})*|\[(?:{_IPV4}|IPv6:{_IPV6})\])"
+
+
+# RFC 3987's ucschar within the first plane, since some validators know no other.
+_INTERNATIONAL = r"\xa0-\ud7ff\uf900-\ufdcf\ufdf0-\uffef"
+
+
+def _uri(also: str, *, relative: bool) -> str:
+    """RFC 3986's URI or URI-reference, with `also` among the unreserved characters."""
+
+    def character(delimiters: str) -> str:
+        return f"(?:[A-Za-z0-9._~!$&'()*+,;={delimiters}{also}-]|%{_HEX}{_HEX})"
+
+    path = f"{character(':@/')}*"
+    host = rf"(?:\[(?:{_IPV6}|v{_HEX}+\.[A-Za-z0-9._~!$&'()*+,;=:-]+)\]|{character('')}*)"
+    rooted = rf"//(?:{character(':')}*@)?{host}(?::\d*)?(?:/{path})?|/(?:{character(':@')}{path})?"
+    scheme = "[A-Za-z][A-Za-z0-9+.-]*:"
+    rootless = f"(?:{character(':@')}{path})?"
+    if relative:
+        start = f"(?:{scheme})?(?:{rooted})|{scheme}{rootless}|(?:{character('@')}+(?:/{path})?)?"
+    else:
+        start = f"{scheme}(?:{rooted}|{rootless})"
+    return rf"(?:{start})(?:\?{character(':@/?')}*)?(?:#{character(':@/?')}*)?"
+
+
+_NOT_IN_IRI = r'\0-\x20"<>\\^`{|}\x7f'
+
+# RFC 6570, without the operators that it reserves.
+_VARIABLE = r"\w+(?:\.\w+)*(?::[1-9]\d{0,2}|\*)?"
+_TEMPLATE_TEXT = rf"[!#$&(-;=?-\[\]_a-z~{_INTERNATIONAL}]|%{_HEX}{_HEX}"
+_URI_TEMPLATE = rf"(?:{_TEMPLATE_TEXT}|\{{[+#./;?&]?{_VARIABLE}(?:,{_VARIABLE})*\}})*"
+
+# RFC 6901.
+_POINTER = "(?:/(?:[^~]|~[01])*)?"
+
+
+def _regex() -> str:
+    """Patterns that ECMAScript, Python and Rust all compile, with groups at most three deep."""
+    escape = r"\\[dDsSwWfnrtv^$\\.*+?()\[\]{}|/]"
+    member = r"[^\\\[\]\-]"
+    in_order = "|".join(f"{digit}-[{digit}-9]" for digit in range(10))
+    span = rf"(?:{in_order}|a-[a-z]|[a-z]-z|A-[A-Z]|[A-Z]-Z)"
+    members = rf"(?:{span}|{member}|{escape}|\\-)"
+    character_class = rf"\[(?:\^|(?!\^))(?![^\]]*(?:&&|~~))(?:-?{members}+-?|-)\]"
+    counts = r"\{(?:\d{1,3},?|[01],[1-9]|\d,[1-9]\d{1,2}|2,[2-9]|3,[3-9]|4,[4-9]|5,[5-9]|6,[6-9]|7,[7-9]|8,[89])\}"
+    atom = rf"[^\\^$*+?()\[\]{{}}|]|{escape}|{character_class}"
+    group = ""
+    for _ in range(4):
+        pattern = rf"(?:[$^|]|\\[bB]|(?:{atom}{group})(?:(?:[*+?]|{counts})\??)?)*"
+        group = rf"|\((?:\?:)?{pattern}\)"
+    return pattern
+
+
+_LOOSE_HOSTNAME = r"[^\0-,/:-@\[-^`{-\x7f]+\n?"
+_LOOSE_REFERENCE = rf"[^{_NOT_IN_IRI}]*\n?"
+_LOOSE_URI = f"[A-Za-z][A-Za-z0-9+.-]*:{_LOOSE_REFERENCE}"
+
+
+class Format(NamedTuple):
+    valid: str
+    maybe_valid: str
+    max_length: int | None = None
+    """Of the valid strings. Counting it is cheaper than putting it in their automaton."""
+
+
+FORMATS = {
+    "date": Format(_DATE, _LOOSE_DATE),
+    "time": Format(_TIME, rf"{_LOOSE_TIME}\n?"),
+    "date-time": Format(f"{_DATE}[Tt]{_TIME}", rf"{_LOOSE_DATE}[Tt\s]{_LOOSE_TIME}\n?"),
+    "duration": Format(_DURATION, "[+-]?P.+"),
+    "email": Format(_email(""), ".*@.*"),
+    "idn-email": Format(_email(_IDN_LETTER), ".*@.*"),
+    "hostname": Format(_HOSTNAME, _LOOSE_HOSTNAME, _MAX_HOSTNAME),
+    "idn-hostname": Format(_IDN_HOSTNAME, _LOOSE_HOSTNAME, _MAX_HOSTNAME),
+    "ipv4": Format(_IPV4, rf"0*{_OCTET}(?:\.0*{_OCTET}){{3}}"),
+    "ipv6": Format(_IPV6, _IPV6),
+    "uri": Format(_uri("", relative=False), _LOOSE_URI),
+    "uri-reference": Format(_uri("", relative=True), _LOOSE_REFERENCE),
+    "iri": Format(_uri(_INTERNATIONAL, relative=False), _LOOSE_URI),
+    "iri-reference": Format(_uri(_INTERNATIONAL, relative=True), _LOOSE_REFERENCE),
+    "uri-template": Format(_URI_TEMPLATE, ".*"),
+    # Python's uuid module reads digits of any script, and skips some prefixes, braces and hyphens.
+    "uuid": Format(f"{_HEX}{{8}}(?:-{_HEX}{{4}}){{3}}-{_HEX}{{12}}", "(?:urn:uuid:)?.{8}(?:-.{4}){3}-.{12,}"),
+    "json-pointer": Format(_POINTER, _POINTER),
+    # The jsonschema package refuses any digit after a zero.
+    "relative-json-pointer": Format(f"(?:0|[1-9]{{1,8}}0?)(?:#|{_POINTER})", r"[0-9\x80-\U0010ffff].*"),
+    "regex": Format(_regex(), ".*"),
+}
+
+
+@cache
+def formatted(name: str, bound: Bound) -> Bounded:
+    valid, maybe_valid, max_length = FORMATS[name]
+    pattern = maybe_valid if bound is Bound.UPPER else valid
+    language = language_of(pattern, Mode(Dialect.PYTHON, Bound.EXACT, ASCII | DOT_ALL), search=False)
+    return Bounded(name, language, None if bound is Bound.UPPER else max_length)

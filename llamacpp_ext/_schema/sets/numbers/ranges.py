@@ -1,0 +1,200 @@
+"""Expressions for the unsigned numerals whose values lie in a closed range.
+
+Between two runs of digits of one length lie the runs that share the lower one's head and are not below its tail, those
+that share the higher one's head and are not above its tail, and those with a head in between and any tail. Whole
+numbers, fractions, mantissas and exponents are all built from that one step.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable
+from functools import lru_cache
+
+from ...._grammar.nodes import EMPTY, IMPOSSIBLE, Alternation, CharSet, Literal, Node, Repeat, Sequence
+from .values import Exact, exponent_of, power_of_ten
+
+POINT = Literal(".")
+EXPONENT_MARK = CharSet(((ord("E"), ord("E")), (ord("e"), ord("e"))))
+_SHORT_RUN = 24
+"""A longer run is cut in half rather than after one digit, which keeps an expression shallow and nearly linear."""
+
+
+def integers(low: int, high: int) -> Node:
+    """Without leading zeros."""
+    if low > high:
+        return IMPOSSIBLE
+    first, last = str(low), str(high)
+    if len(first) == len(last):
+        return _runs(first, last)
+    if low == 0 and len(last) > 2:
+        return either([_digit("0", "0"), integers(1, high)])
+    shortest = len(first) + (first.rstrip("0") != "1")
+    longest = len(last) - bool(last.strip("9"))
+    options = []
+    if shortest > len(first):
+        options.append(_runs(first, "9" * len(first)))
+    if shortest <= longest:
+        options.append(chain(_digit("1", "9"), digits(shortest - 1, longest - 1)))
+    if longest < len(last):
+        options.append(_runs("1".ljust(len(last), "0"), last))
+    return either(options)
+
+
+def decimals(low: Exact, high: Exact, places: int, *, bare: bool = False) -> Node:
+    """With from 1 to `places` digits after the point, or if `bare`, also without a point."""
+    scale = 10**places
+    first, last = math.ceil(low * scale), math.floor(high * scale)
+    if first > last:
+        return IMPOSSIBLE
+    low_whole, low_fraction = divmod(first, scale)
+    high_whole, high_fraction = divmod(last, scale)
+
+    def piece(first_whole: int, last_whole: int, first_fraction: int, last_fraction: int) -> Node:
+        fraction = chain(POINT, _fractions(f"{first_fraction:0{places}}", f"{last_fraction:0{places}}"))
+        return chain(integers(first_whole, last_whole), optional(fraction) if bare and not first_fraction else fraction)
+
+    if low_whole == high_whole:
+        return piece(low_whole, high_whole, low_fraction, high_fraction)
+    cut_low, cut_high = low_fraction > 0, high_fraction < scale - 1
+    return either(
+        [
+            piece(low_whole, low_whole, low_fraction, scale - 1) if cut_low else IMPOSSIBLE,
+            piece(low_whole + cut_low, high_whole - cut_high, 0, scale - 1),
+            piece(high_whole, high_whole, 0, high_fraction) if cut_high else IMPOSSIBLE,
+        ]
+    )
+
+
+def scientific(low: Exact, high: Exact, places: int, exponent_digits: int) -> Node:
+    """With one digit, not 0, before the point."""
+    if high <= 0 or low > high:
+        return IMPOSSIBLE
+    last = exponent_of(high)
+    first = exponent_of(low) if low else min(last, -(10**exponent_digits))
+    nearly_ten = 10 - power_of_ten(-places)
+    low_mantissa = low * power_of_ten(-first) if low else 1
+    high_mantissa = high * power_of_ten(-last)
+
+    def piece(lowest: Exact, highest: Exact, first_exponent: int, last_exponent: int) -> Node:
+        exponent = exponents(first_exponent, last_exponent, exponent_digits)
+        return IMPOSSIBLE if exponent is IMPOSSIBLE else chain(_mantissas(lowest, highest, places), exponent)
+
+    if first == last:
+        return piece(low_mantissa, high_mantissa, first, last)
+    cut_low, cut_high = low_mantissa > 1, high_mantissa < nearly_ten
+    return either(
+        [
+            piece(low_mantissa, nearly_ten, first, first) if cut_low else IMPOSSIBLE,
+            piece(1, nearly_ten, first + cut_low, last - cut_high),
+            piece(1, high_mantissa, last, last) if cut_high else IMPOSSIBLE,
+        ]
+    )
+
+
+@lru_cache(maxsize=256)
+def exponents(low: int, high: int, most_digits: int) -> Node:
+    """The mark, a sign and digits, which may begin with zeros."""
+    if low > high:
+        return IMPOSSIBLE
+    negative = chain(Literal("-"), _padded(max(-high, 0), -low, most_digits))
+    positive = chain(optional(Literal("+")), _padded(max(low, 0), high, most_digits))
+    return chain(EXPONENT_MARK, either([negative, positive]))
+
+
+def digits(fewest: int, most: int | None) -> Node:
+    return repeated(_digit("0", "9"), fewest, most)
+
+
+def repeated(node: Node, fewest: int, most: int | None) -> Node:
+    return EMPTY if most == 0 else node if fewest == most == 1 else Repeat(node, fewest, most)
+
+
+def optional(node: Node) -> Node:
+    if type(node) is Repeat and node.min == 1:
+        return Repeat(node.body, 0, node.max)
+    return EMPTY if node is IMPOSSIBLE or node is EMPTY else Repeat(node, 0, 1)
+
+
+def chain(*parts: Node) -> Node:
+    if IMPOSSIBLE in parts:
+        return IMPOSSIBLE
+    kept = tuple(part for part in parts if part is not EMPTY) if EMPTY in parts else parts
+    return kept[0] if len(kept) == 1 else Sequence(kept) if kept else EMPTY
+
+
+def either(options: Iterable[Node]) -> Node:
+    kept: list[Node] = []
+    for option in options:
+        kept += option.options if type(option) is Alternation else (option,)
+    return kept[0] if len(kept) == 1 else Alternation(tuple(kept)) if kept else IMPOSSIBLE
+
+
+@lru_cache(maxsize=64)
+def _mantissas(low: Exact, high: Exact, places: int) -> Node:
+    return decimals(low, high, places, bare=True)
+
+
+def _padded(low: int, high: int, most_digits: int) -> Node:
+    """Runs of up to `most_digits` digits, with any leading zeros."""
+    if low == 0 and high >= 10**most_digits - 1:
+        return digits(1, most_digits)
+    options = []
+    for length in range(1, most_digits + 1):
+        values = integers(max(low, 10 ** (length - 1) if length > 1 else 0), min(high, 10**length - 1))
+        options.append(chain(repeated(_digit("0", "0"), 0, most_digits - length), values))
+    return either(options)
+
+
+@lru_cache(maxsize=64)
+def _digit(low: str, high: str) -> Node:
+    return Literal(low) if low == high else CharSet(((ord(low), ord(high)),))
+
+
+def _runs(low: str, high: str) -> Node:
+    """The runs of digits from `low` to `high`, which have one length."""
+    if len(low) == 1:
+        return _digit(low, high)
+    if low == high:
+        return Literal(low)
+    if not low.strip("0") and not high.strip("9"):
+        return digits(len(low), len(low))
+    return either(chain(_runs(*heads), _runs(*tails)) for heads, tails in _split(low, high))
+
+
+def _fractions(low: str, high: str) -> Node:
+    """The runs of one digit or more that lie from `low` to `high` once they are filled up with zeros."""
+    if len(low) == 1:
+        return _digit(low, high)
+    if not high.strip("0"):
+        return repeated(_digit("0", "0"), 1, len(low))
+    if not low.strip("0") and not high.strip("9"):
+        return digits(1, len(low))
+    options = []
+    for heads, tails in _split(low, high):
+        tail = _fractions(*tails)
+        if tails[0].strip("0"):
+            options.append(chain(_runs(*heads), tail))
+        elif len(heads[0]) == 1:
+            options.append(chain(_runs(*heads), optional(tail)))
+        else:
+            options += (chain(_runs(*heads), tail), _fractions(*heads))
+    return either(options)
+
+
+def _split(low: str, high: str) -> list[tuple[tuple[str, str], tuple[str, str]]]:
+    """Up to three ranges of heads, each with the range of the tails that may follow it."""
+    cut = 1 if len(low) <= _SHORT_RUN else len(low) // 2
+    low_head, low_tail, high_head, high_tail = low[:cut], low[cut:], high[:cut], high[cut:]
+    if low_head == high_head:
+        return [((low_head, high_head), (low_tail, high_tail))]
+    zeros, nines = "0" * len(low_tail), "9" * len(low_tail)
+    first, last = int(low_head) + (low_tail != zeros), int(high_head) - (high_tail != nines)
+    pieces = []
+    if low_tail != zeros:
+        pieces.append(((low_head, low_head), (low_tail, nines)))
+    if first <= last:
+        pieces.append(((f"{first:0{cut}}", f"{last:0{cut}}"), (zeros, nines)))
+    if high_tail != nines:
+        pieces.append(((high_head, high_head), (zeros, high_tail)))
+    return pieces
