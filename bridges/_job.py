@@ -11,8 +11,8 @@ from llamacpp_ext._constraint import Constraint
 from llamacpp_ext._engine.matcher import Matcher
 from llamacpp_ext._engine.vocabulary import Vocabulary
 from llamacpp_ext._errors import BackendError, BudgetError, TokenError
-from llamacpp_ext._hosts.arguments import checked_max_tokens
-from llamacpp_ext._hosts.result import Result, final_result, free_result, stream_free_results, stream_results
+from llamacpp_ext._generation.arguments import checked_max_tokens
+from llamacpp_ext._generation.result import Result, final_result, free_result, stream_free_results, stream_results
 from llamacpp_ext._spec import as_constraint
 
 from ._masks import Masks

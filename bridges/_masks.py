@@ -12,7 +12,7 @@ import numpy.typing as npt
 from llamacpp_ext._engine.matcher import Matcher
 from llamacpp_ext._engine.tables import TokenTables
 from llamacpp_ext._errors import BackendError
-from llamacpp_ext._hosts.rows import Rows
+from llamacpp_ext._generation.rows import Rows
 
 History: TypeAlias = npt.NDArray[np.integer[Any]]
 RowLogits: TypeAlias = Callable[[int], npt.NDArray[np.float32]]

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from llamacpp_ext._errors import BackendError
-from llamacpp_ext._hosts.arguments import is_messages
+from llamacpp_ext._generation.arguments import is_messages
 
 
 def is_batch(prompt: object) -> bool:

@@ -7,7 +7,7 @@ from typing import Any, Protocol
 import numpy as np
 import numpy.typing as npt
 
-from llamacpp_ext._hosts.ranking import Ranking
+from llamacpp_ext._generation.ranking import Ranking
 
 
 class CachedModel(Protocol):

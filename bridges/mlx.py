@@ -1,6 +1,6 @@
 """Structured generation on MLX, for mlx-lm and mlx-vlm."""
 
-from llamacpp_ext._hosts.extras import needs_extra as _needs_extra
+from llamacpp_ext._extras import needs_extra as _needs_extra
 
 with _needs_extra("mlx"):
     from ._mlx.generation import generate, stream

@@ -1,6 +1,6 @@
 """Structured generation on Hugging Face transformers, for text and vision models."""
 
-from llamacpp_ext._hosts.extras import needs_extra as _needs_extra
+from llamacpp_ext._extras import needs_extra as _needs_extra
 
 with _needs_extra("transformers"):
     from ._transformers.generation import generate, stream

@@ -3,6 +3,7 @@
 import typing as _typing
 
 from ._choice import choice, dynamic
+from ._client.server import Server
 from ._compose.combinators import any_of, sequence
 from ._compose.thinking import thinking
 from ._compose.tools import tools
@@ -12,11 +13,10 @@ from ._engine.tables import TokenTables
 from ._engine.vocabulary import Vocabulary
 from ._errors import BackendError, BudgetError, ConstraintError, Error, LimitError, ParseError, TokenError
 from ._gbnf import gbnf
-from ._hosts.result import Result
+from ._generation.result import Result
 from ._llama.api import generate, logits_processor, rank, sampler, stream, vocabulary
 from ._regex.fsm import fsm
 from ._regex.regex import regex
-from ._server.server import Server
 from ._spec import json_schema
 
 __all__ = [
@@ -52,13 +52,13 @@ __all__ = [
 ]
 
 if _typing.TYPE_CHECKING:
-    from ._llama.model import Llama as Llama
+    from ._llama.dropin.model import Llama as Llama
 else:
 
     def __getattr__(name: str) -> object:
         """`Llama` subclasses llama-cpp-python's, so it is imported on first use and is not in `__all__`."""
         if name == "Llama":
-            from ._llama.model import Llama
+            from ._llama.dropin.model import Llama
 
             return Llama
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

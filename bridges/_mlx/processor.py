@@ -10,7 +10,7 @@ from typing import Any
 import mlx.core as mx
 import numpy as np
 
-from llamacpp_ext._hosts.arguments import checked_max_tokens, hook_constraint
+from llamacpp_ext._generation.arguments import checked_max_tokens, hook_constraint
 
 from .._masks import UNHEEDED_END_PENALTY, Masks, no_token_left
 from .model import stop_tokens, vocabulary

@@ -11,8 +11,8 @@ import numpy as np
 import numpy.typing as npt
 from mlx_lm.models.cache import can_trim_prompt_cache, make_prompt_cache, trim_prompt_cache
 
-from llamacpp_ext._hosts.arguments import Prompt, checked_prompt
-from llamacpp_ext._hosts.ranking import Ranking
+from llamacpp_ext._generation.arguments import Prompt, checked_prompt
+from llamacpp_ext._generation.ranking import Ranking
 
 from .._prompts import prompt_tokens
 from .._ranking import search

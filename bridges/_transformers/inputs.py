@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import torch
 
 from llamacpp_ext._errors import BackendError
-from llamacpp_ext._hosts.arguments import checked_prompt
-from llamacpp_ext._hosts.images import Images, load_images
+from llamacpp_ext._generation.arguments import checked_prompt
+from llamacpp_ext._generation.images import Images, load_images
 
 from .._prompts import begins_with_bos, encoded, prompt_tokens, templated
 from .._vocabularies import tokenizer_of

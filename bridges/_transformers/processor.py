@@ -12,7 +12,7 @@ import torch
 from transformers import LogitsProcessorList
 
 from llamacpp_ext._engine.matcher import apply_mask
-from llamacpp_ext._hosts.arguments import checked_max_tokens, hook_constraint
+from llamacpp_ext._generation.arguments import checked_max_tokens, hook_constraint
 
 from .._masks import UNHEEDED_END_PENALTY, Masks, no_token_left, other_tokenizer
 from .._vocabularies import token_ids

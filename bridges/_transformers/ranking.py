@@ -11,8 +11,8 @@ import numpy as np
 import numpy.typing as npt
 import torch
 
-from llamacpp_ext._hosts.arguments import Prompt, checked_prompt
-from llamacpp_ext._hosts.ranking import Ranking
+from llamacpp_ext._generation.arguments import Prompt, checked_prompt
+from llamacpp_ext._generation.ranking import Ranking
 
 from .._ranking import search
 from .._vocabularies import token_ids

@@ -9,10 +9,10 @@ from collections.abc import Iterable
 from functools import partial
 from typing import Any
 
+from .._client.server import Server, grammar_fields
 from .._constraint import Constraint
 from .._files import unify_line_ends
-from .._hosts.result import Result
-from .._server.server import Server, grammar_fields
+from .._generation.result import Result
 from . import console, constraints, models, values
 from .batch.answers import AnswersFile, AnswersStream
 from .batch.progress import record_outcomes

@@ -14,7 +14,7 @@ from typing import Any
 from .._constraint import Constraint
 from .._engine.vocabulary import Vocabulary
 from .._errors import BackendError, Error
-from .._hosts.result import Result
+from .._generation.result import Result
 from . import values
 from .exits import UsageError
 

@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator
 from enum import Enum
 from typing import TYPE_CHECKING, Any, TypeVar, overload
 
-from .._hosts.arguments import Prompt, Sampling
-from .._hosts.images import Images, refuse_positional
+from .._generation.arguments import Prompt, Sampling
+from .._generation.images import Images, refuse_positional
 
 if TYPE_CHECKING:
     from llama_cpp import Llama
@@ -15,8 +15,8 @@ if TYPE_CHECKING:
 
     from .._constraint import Constraint
     from .._engine.vocabulary import Vocabulary
-    from .._hosts.result import Result
-    from .hooks import ProcessorList, Sampler
+    from .._generation.result import Result
+    from .dropin.hooks import ProcessorList, Sampler
 
     class _Options(TypedDict, total=False):
         max_tokens: int | None
@@ -43,16 +43,16 @@ def logits_processor(llm: Llama, spec: Any, *, max_tokens: int | None = None) ->
 
     If it fails during a call, it ends the output there and keeps the exception in its `error`.
     """
-    from .guard import guard
-    from .hooks import Processor, ProcessorList
+    from .dropin.guard import guard
+    from .dropin.hooks import Processor, ProcessorList
 
     return ProcessorList([Processor(guard(llm), spec, max_tokens)])
 
 
 def sampler(llm: Llama, spec: Any, *, max_tokens: int | None = None) -> Sampler:
     """As `logits_processor`, but passed as `grammar=`, and run in C. It cannot serve a dynamic constraint."""
-    from .guard import guard
-    from .hooks import Sampler
+    from .dropin.guard import guard
+    from .dropin.hooks import Sampler
 
     return Sampler(guard(llm), spec, max_tokens)
 

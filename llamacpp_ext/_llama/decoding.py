@@ -17,9 +17,9 @@ from .._engine.matcher import Matcher
 from .._engine.tables import TokenTables
 from .._engine.vocabulary import Vocabulary
 from .._errors import BackendError, BudgetError
-from .._hosts.arguments import Sampling
-from .chain import insert_sampler, sampling_chain
+from .._generation.arguments import Sampling
 from .context import Context
+from .dropin.chain import insert_sampler, sampling_chain
 from .host import llama_cpp
 from .prompts import EncodedPrompt
 

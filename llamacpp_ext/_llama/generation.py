@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from .._hosts.arguments import Prompt, Sampling, checked_max_tokens
-from .._hosts.images import Images
-from .._hosts.ranking import Ranking
-from .._hosts.result import Result, final_result, free_result, stream_free_results, stream_results
+from .._generation.arguments import Prompt, Sampling, checked_max_tokens
+from .._generation.images import Images
+from .._generation.ranking import Ranking
+from .._generation.result import Result, final_result, free_result, stream_free_results, stream_results
 from .._spec import as_constraint
 from .context import Context
 from .decoding import Decoder, room_left

@@ -6,7 +6,7 @@ import ctypes
 from typing import Any
 
 from .._errors import BackendError
-from .._hosts.extras import needs_extra
+from .._extras import needs_extra
 from .._native_core import ffi
 
 with needs_extra("llamacpp"):

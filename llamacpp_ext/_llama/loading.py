@@ -8,9 +8,9 @@ from typing import Any
 
 from .._engine.gguf_metadata import read_metadata
 from .._errors import BackendError
-from .._hosts.extras import needs_extra
+from .._extras import needs_extra
+from .dropin.model import Llama
 from .host import llama_cpp, require
-from .model import Llama
 
 _HUB_FILE = re.compile(r"(?P<repository>\w[\w.-]*/\w[\w.-]*)[/:](?P<file>.+\.gguf)")
 _FIRST_PART = re.compile(r"(?P<stem>.+)-00001-of-(?P<count>\d{5})\.gguf")

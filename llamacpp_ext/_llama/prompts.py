@@ -10,8 +10,8 @@ from dataclasses import dataclass
 from typing import Any, NoReturn
 
 from .._errors import BackendError
-from .._hosts.arguments import Prompt, checked_prompt
-from .._hosts.images import Images, count_parts, load_images, with_image_urls
+from .._generation.arguments import Prompt, checked_prompt
+from .._generation.images import Images, count_parts, load_images, with_image_urls
 from .host import llama_cpp
 
 

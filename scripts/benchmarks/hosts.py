@@ -13,7 +13,7 @@ import numpy as np
 
 import llamacpp_ext as lx
 from llamacpp_ext._engine.matcher import apply_mask
-from llamacpp_ext._llama.chain import insert_sampler
+from llamacpp_ext._llama.dropin.chain import insert_sampler
 
 from .common import Figure, Figures, instances, maskbench, seconds, tokenizer
 from .engines import Ours, Spec, replay

@@ -8,7 +8,7 @@ from types import SimpleNamespace
 import pytest
 
 import llamacpp_ext as lx
-from llamacpp_ext._server import connection
+from llamacpp_ext._client import connection
 from tests.support.data import ROOT
 from tests.support.servers import HANG_UP, MockServer, Reply, completion, failure, streamed
 

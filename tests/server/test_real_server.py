@@ -10,8 +10,8 @@ from pydantic import BaseModel, Field
 
 import llamacpp_ext as lx
 from llamacpp_ext._cli import main
-from llamacpp_ext._server import endpoints
-from llamacpp_ext._server import server as server_module
+from llamacpp_ext._client import endpoints
+from llamacpp_ext._client import server as server_module
 from tests.support.servers import real_server
 
 KEY = "test-key"

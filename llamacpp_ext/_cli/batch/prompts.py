@@ -8,7 +8,7 @@ from typing import Any
 
 from ..._errors import ConstraintError, LimitError
 from ..._files import parse_json, unify_line_ends
-from ..._hosts.arguments import checked_prompt
+from ..._generation.arguments import checked_prompt
 from .. import console
 from ..exits import UsageError
 

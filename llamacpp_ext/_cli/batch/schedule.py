@@ -15,9 +15,9 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, NamedTuple
 
+from ..._client.server import Server
 from ..._errors import BackendError, Error
-from ..._hosts.result import Result
-from ..._server.server import Server
+from ..._generation.result import Result
 from .prompts import Row
 
 _PROBE_INTERVAL = 2.0

@@ -1,7 +1,7 @@
 import pytest
 
 import llamacpp_ext as lx
-from llamacpp_ext._hosts.result import Result, final_result, free_result, stream_free_results, stream_results
+from llamacpp_ext._generation.result import Result, final_result, free_result, stream_free_results, stream_results
 from tests.support.masks import byte_vocabulary
 
 VOCABULARY = byte_vocabulary(special_tokens=["<s>"])

@@ -15,12 +15,12 @@ from collections.abc import Generator, Iterator, Sequence
 from functools import cache
 from typing import Any
 
-from .._engine.vocabulary import Vocabulary
-from .._errors import BackendError, ConstraintError
+from ..._engine.vocabulary import Vocabulary
+from ..._errors import BackendError, ConstraintError
+from ..host import LlamaGrammar, check_open, llama_cpp, require, unsupported_version
+from ..vocabulary import vocabulary_of
 from .chain import insert_sampler
 from .hooks import Hook, Processor, ProcessorList, Sampler, hooks_in, masker
-from .host import LlamaGrammar, check_open, llama_cpp, require, unsupported_version
-from .vocabulary import vocabulary_of
 from .watch import Call, Watch
 
 _NEEDED_PARAMETERS = {

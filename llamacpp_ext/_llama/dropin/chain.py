@@ -8,11 +8,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from .._engine.matcher import Matcher
-from .._engine.status import check
-from .._hosts.arguments import Sampling
-from .._native_core import ffi, lib
-from .host import function_pointer, llama_cpp
+from ..._engine.matcher import Matcher
+from ..._engine.status import check
+from ..._generation.arguments import Sampling
+from ..._native_core import ffi, lib
+from ..host import function_pointer, llama_cpp
 
 
 def insert_sampler(chain: Any, position: int, matcher: Matcher) -> None:

@@ -14,12 +14,12 @@ from typing import Any, NoReturn
 import numpy as np
 import numpy.typing as npt
 
-from .._engine.matcher import Matcher
-from .._engine.vocabulary import Vocabulary
-from .._errors import BackendError, ConstraintError, TokenError
-from .._hosts.arguments import checked_max_tokens, hook_constraint
-from .._hosts.rows import Rows
-from .host import LlamaGrammar, llama_cpp
+from ..._engine.matcher import Matcher
+from ..._engine.vocabulary import Vocabulary
+from ..._errors import BackendError, ConstraintError, TokenError
+from ..._generation.arguments import checked_max_tokens, hook_constraint
+from ..._generation.rows import Rows
+from ..host import LlamaGrammar, llama_cpp
 
 Logits = npt.NDArray[np.float32]
 

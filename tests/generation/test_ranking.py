@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import llamacpp_ext as lx
-from llamacpp_ext._hosts.ranking import Ranking
+from llamacpp_ext._generation.ranking import Ranking
 
 LETTERS = "ab "
 VOCABULARY = lx.Vocabulary([b"a", b"b", b" ", None, None], end_tokens=[3, 4])

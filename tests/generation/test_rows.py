@@ -3,8 +3,8 @@ import random
 import pytest
 
 import llamacpp_ext as lx
-from llamacpp_ext._hosts import rows as rows_module
-from llamacpp_ext._hosts.rows import Rows
+from llamacpp_ext._generation import rows as rows_module
+from llamacpp_ext._generation.rows import Rows
 from tests.support.masks import allowed, byte_vocabulary
 
 VOCABULARY = byte_vocabulary()

@@ -2,7 +2,7 @@ import pytest
 from PIL import Image
 
 import llamacpp_ext as lx
-from llamacpp_ext._hosts.images import load_images
+from llamacpp_ext._generation.images import load_images
 
 
 def test_one_or_several_images_or_paths(tmp_path):

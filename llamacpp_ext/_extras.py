@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from .._errors import BackendError
+from ._errors import BackendError
 
 
 class MissingExtraError(BackendError, ImportError):

@@ -4,7 +4,7 @@ import llama_cpp
 import pytest
 
 import llamacpp_ext as lx
-from llamacpp_ext._hosts.option_tokens import Group, tokenize_option, tokenize_past
+from llamacpp_ext._generation.option_tokens import Group, tokenize_option, tokenize_past
 from tests.support.data import data_path
 
 PARTS = [

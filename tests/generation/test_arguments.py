@@ -1,6 +1,6 @@
 import pytest
 
-from llamacpp_ext._hosts.arguments import Sampling, checked_max_tokens, checked_prompt
+from llamacpp_ext._generation.arguments import Sampling, checked_max_tokens, checked_prompt
 
 
 @pytest.mark.parametrize(

@@ -10,13 +10,13 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
-from .._constraint import Constraint
-from .._errors import BackendError, ConstraintError
-from .._gbnf import gbnf
-from .._spec import as_constraint
+from ..._constraint import Constraint
+from ..._errors import BackendError, ConstraintError
+from ..._gbnf import gbnf
+from ..._spec import as_constraint
+from ..host import LlamaGrammar
 from .guard import Guard, as_list, guard, named_arguments
 from .hooks import Hook, Processor, ProcessorList, Sampler
-from .host import LlamaGrammar
 
 _read_grammar = lru_cache(maxsize=16)(gbnf)
 

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from .._errors import BackendError
-from .extras import needs_extra
+from .._extras import needs_extra
 
 if TYPE_CHECKING:
     from PIL.Image import Image

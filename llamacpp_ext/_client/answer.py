@@ -12,7 +12,7 @@ from typing import Any
 from .._constraint import Constraint
 from .._engine.scanner import Mismatch
 from .._errors import BackendError, BudgetError
-from .._hosts.result import Result
+from .._generation.result import Result
 from .endpoints import Piece
 
 

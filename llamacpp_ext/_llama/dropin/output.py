@@ -10,8 +10,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
-from .._constraint import Constraint
-from .._engine.matcher import Matcher
+from ..._constraint import Constraint
+from ..._engine.matcher import Matcher
 
 
 class Output:
