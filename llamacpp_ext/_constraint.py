@@ -37,7 +37,7 @@ class Constraint(Generic[T_co]):
 
     def to_gbnf(self, *, approximate: bool = False) -> str:
         """The same language as a llama.cpp grammar. `approximate` allows a superset where that is too large."""
-        from ._gbnf.export import export  # Importing the package stays quick for those who never export.
+        from ._grammar.export.gbnf import export  # Imported on first use, to keep `import llamacpp_ext` quick.
 
         return export(self._root, approximate=approximate)
 

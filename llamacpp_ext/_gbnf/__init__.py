@@ -1,4 +1,4 @@
-"""GBNF, the grammar format of llama.cpp, in both directions."""
+"""Reads GBNF, the grammar format of llama.cpp. `_grammar/export` writes it."""
 
 from .constraint import gbnf
 

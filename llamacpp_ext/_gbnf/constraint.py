@@ -9,10 +9,10 @@ from .._constraint import Constraint
 from .._errors import ConstraintError
 from .._files import read_text
 from .._grammar.builder import Builder
-from .._grammar.emptiness import Emptiness, prune
-from .._grammar.left_corners import remove_left_recursion
 from .._grammar.nodes import IMPOSSIBLE
-from .._grammar.tail_calls import loop_tail_calls
+from .._grammar.passes.emptiness import Emptiness, prune
+from .._grammar.passes.left_corners import remove_left_recursion
+from .._grammar.passes.tail_calls import loop_tail_calls
 from .fusion import fuse
 from .parser import parse
 

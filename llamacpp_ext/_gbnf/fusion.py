@@ -32,11 +32,11 @@ from .._grammar.nodes import (
     Token,
     children,
 )
+from .._grammar.passes.counts import Count, count_of, sum_of
+from .._grammar.passes.tail_calls import tail_corners
+from .._grammar.passes.trie import gather_literals
 from .._grammar.ranges import Ranges, clip, text_ranges
-from .._grammar.tail_calls import tail_corners
 from .._grammar.walk import components, reachable
-from .counts import Count, count_of, sum_of
-from .trie import gather_literals
 
 _LETTERS, _DIGITS, _SPACE = 1, 2, 4
 _FEW_STATES = 4_000

@@ -10,7 +10,6 @@ from typing import Any
 from .._constraint import Constraint
 from .._errors import ConstraintError, LimitError
 from .._grammar.builder import Builder
-from .._grammar.emptiness import prune
 from .._grammar.nodes import (
     IMPOSSIBLE,
     Alternation,
@@ -23,6 +22,7 @@ from .._grammar.nodes import (
     Spelling,
     children,
 )
+from .._grammar.passes.emptiness import prune
 from .dialects import Bound, Dialect, Mode
 from .language import Language, blaming, described, language_of
 

@@ -11,9 +11,9 @@ from __future__ import annotations
 from collections import defaultdict, deque
 from collections.abc import Hashable, Iterable
 
-from .builder import Builder
-from .nodes import EMPTY, IMPOSSIBLE, Graph, Node, Repeat, Rule, Sequence
-from .walk import reachable
+from ..builder import Builder
+from ..nodes import EMPTY, IMPOSSIBLE, Graph, Node, Repeat, Rule, Sequence
+from ..walk import reachable
 
 Edge = tuple[Hashable, Node, Hashable]
 

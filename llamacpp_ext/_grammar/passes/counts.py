@@ -9,8 +9,8 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from .._grammar.builder import Builder
-from .._grammar.nodes import EMPTY, IMPOSSIBLE, Alternation, Node, Repeat, Rule, Sequence
+from ..builder import Builder
+from ..nodes import EMPTY, IMPOSSIBLE, Alternation, Node, Repeat, Rule, Sequence
 
 LARGEST_COUNT = 1999
 _BLOCK = 1000

@@ -12,12 +12,12 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from functools import cached_property
 
-from .._grammar.automaton import Automaton
-from .._grammar.elimination import END, START, Edge
-from .._grammar.json_spelling import Speller
-from .._grammar.nodes import EMPTY, Node
-from .._grammar.ranges import Ranges, contains, merged, without
-from .._grammar.walk import components, reachable
+from ..automaton import Automaton
+from ..json_spelling import Speller
+from ..nodes import EMPTY, Node
+from ..passes.elimination import END, START, Edge
+from ..ranges import Ranges, contains, merged, without
+from ..walk import components, reachable
 
 _MOST_COUNTED_ENTRIES = 4
 

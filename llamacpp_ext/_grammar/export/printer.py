@@ -13,9 +13,9 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterable
 
-from .._grammar.nodes import Alternation, CharSet, Literal, Node, Repeat, Rule, Sequence, Token, children
-from .._grammar.walk import postorder, reachable
-from .counts import LARGEST_COUNT
+from ..nodes import Alternation, CharSet, Literal, Node, Repeat, Rule, Sequence, Token, children
+from ..passes.counts import LARGEST_COUNT
+from ..walk import postorder, reachable
 
 _LINE = 120
 _LONGEST_SHARED = 30

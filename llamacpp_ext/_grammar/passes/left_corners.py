@@ -14,11 +14,11 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Callable, Container, Hashable, Iterator
 
-from .._errors import LimitError
+from ..._errors import LimitError
+from ..nodes import EMPTY, IMPOSSIBLE, Node, Repeat, Rule, Sequence, children
+from ..walk import components, postorder, reachable
 from .elimination import END, START, Edge, as_rules
 from .emptiness import Emptiness
-from .nodes import EMPTY, IMPOSSIBLE, Node, Repeat, Rule, Sequence, children
-from .walk import components, postorder, reachable
 
 _MOST_WORK = 1_000_000
 _SHALLOW = 8

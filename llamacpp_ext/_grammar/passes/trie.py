@@ -9,8 +9,8 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from os.path import commonprefix
 
-from .._grammar.builder import Builder
-from .._grammar.nodes import Literal, Literals, Node
+from ..builder import Builder
+from ..nodes import Literal, Literals, Node
 
 
 def trie(builder: Builder, options: Iterable[str], spell: Callable[[str], Node]) -> Node:

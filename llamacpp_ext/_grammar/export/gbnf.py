@@ -4,15 +4,15 @@ from __future__ import annotations
 
 from functools import partial
 
-from .._errors import ConstraintError
-from .._grammar.builder import Builder, rewrite
-from .._grammar.emptiness import Emptiness, prune
-from .._grammar.left_corners import flatten_left_corners, remove_left_recursion
-from .._grammar.nodes import IMPOSSIBLE, Literals, Node, Repeat
-from .counts import factor, is_large
+from ..._errors import ConstraintError
+from ..builder import Builder, rewrite
+from ..nodes import IMPOSSIBLE, Literals, Node, Repeat
+from ..passes.counts import factor, is_large
+from ..passes.emptiness import Emptiness, prune
+from ..passes.left_corners import flatten_left_corners, remove_left_recursion
+from ..passes.trie import trie
 from .expand import Expander
 from .printer import print_grammar
-from .trie import trie
 
 # llama.cpp refuses more than 256 rules that each begin with the next. The margin is for what follows flattening.
 _DEEPEST_CHAIN = 160

@@ -9,9 +9,9 @@ from __future__ import annotations
 
 from collections import defaultdict
 
-from .builder import Builder, rewrite
-from .nodes import EMPTY, IMPOSSIBLE, Alternation, Node, Repeat, Rule, Sequence, children
-from .walk import postorder, reachable
+from ..builder import Builder, rewrite
+from ..nodes import EMPTY, IMPOSSIBLE, Alternation, Node, Repeat, Rule, Sequence, children
+from ..walk import postorder, reachable
 
 
 def prune(root: Node, builder: Builder) -> Node:

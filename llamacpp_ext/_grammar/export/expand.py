@@ -11,15 +11,15 @@ from collections.abc import Hashable, Iterable, Iterator
 from functools import cached_property, partial
 from itertools import islice
 
-from .._errors import ConstraintError, LimitError
-from .._grammar import nodes
-from .._grammar.builder import Builder, rewrite
-from .._grammar.elimination import END, START, Edge, as_rules
-from .._grammar.json_spelling import Speller
-from .._grammar.nodes import EMPTY, IMPOSSIBLE, Node, Spelling
-from .._grammar.walk import reachable
-from .automata import AutomatonWriter
-from .trie import gather_literals, trie
+from ..._errors import ConstraintError, LimitError
+from .. import nodes
+from ..builder import Builder, rewrite
+from ..json_spelling import Speller
+from ..nodes import EMPTY, IMPOSSIBLE, Node, Spelling
+from ..passes.elimination import END, START, Edge, as_rules
+from ..passes.trie import gather_literals, trie
+from ..walk import reachable
+from .lexemes import AutomatonWriter
 
 _MOST_EDGES_IN_A_PART = 100_000
 _MOST_EDGES = 200_000

@@ -8,10 +8,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from .builder import Builder
+from ..builder import Builder
+from ..nodes import EMPTY, Alternation, Node, Repeat, Rule, Sequence, children
+from ..walk import components, reachable
 from .elimination import END, START, Edge, as_graph
-from .nodes import EMPTY, Alternation, Node, Repeat, Rule, Sequence, children
-from .walk import components, reachable
 
 _MOST_COPIED = 300_000
 

@@ -1,0 +1,1 @@
+"""Writes a grammar as GBNF, the grammar format of llama.cpp."""
