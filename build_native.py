@@ -24,7 +24,7 @@ def extension(module: str, header: Path, sources: list[Path], declarations: str 
         f"llamacpp_ext.{module}",
         f'#include "{header.name}"\n{declarations}',
         sources=[source.as_posix() for source in sorted(sources)],
-        depends=[path.as_posix() for path in sorted(Path("native").rglob("*.h"))],
+        depends=[path.as_posix() for path in sorted(Path("native").rglob("*.[ch]"))],
         include_dirs=[header.parent.as_posix(), "native"],
         extra_compile_args=FLAGS,
     )
@@ -32,12 +32,12 @@ def extension(module: str, header: Path, sources: list[Path], declarations: str 
 
 
 def core(native: Path = Path("native")) -> FFI:
-    sources = [*native.glob("*.c"), native / "python" / "stepper.c"]
+    sources = [native / "llamacpp_ext.c", native / "python" / "stepper.c"]
     return extension("_native_core", native / "llamacpp_ext.h", sources, "bool lx_python_add_stepper(void);")
 
 
 def automata(native: Path = Path("native")) -> FFI:
-    sources = [native / "base.c", *native.glob("automata/*.c")]
+    sources = [native / "base" / "base.c", *native.glob("automata/*.c")]
     return extension("_native_automata", native / "automata" / "automata.h", sources)
 
 

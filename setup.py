@@ -10,7 +10,7 @@ setup(
         "llamacpp_ext.native",
     ],
     package_dir={"llamacpp_ext": "llamacpp_ext", "llamacpp_ext.bridges": "bridges", "llamacpp_ext.native": "native"},
-    package_data={"llamacpp_ext": ["py.typed", "*.pyi"], "llamacpp_ext.native": ["*.c", "*.h"]},
+    package_data={"llamacpp_ext": ["py.typed", "*.pyi"], "llamacpp_ext.native": ["**/*.c", "**/*.h"]},
     include_package_data=False,
     cffi_modules=[f"build_native.py:{name}" for name in ("core", "automata")],
     options={"bdist_wheel": {"py_limited_api": "cp310"}},

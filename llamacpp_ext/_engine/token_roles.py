@@ -32,7 +32,7 @@ _ENDING_INFILL = ("fim_pad", "fim_rep", "fim_sep")
 _CHANNEL_MARKUP = ("<|channel|>", "<|constrain|>", "<|message|>", "<|start|>")
 
 # llama.cpp's converter fills the rows of the embedding that have no token with these, and has given them several types
-# over time. A tokenizer made from a GGUF file keeps them. native/llama_vocabulary.c has the same rule.
+# over time. A tokenizer made from a GGUF file keeps them. native/llama/vocabulary.c has the same rule.
 _PADDING = re.compile(r"\[PAD[0-9]+\]")
 
 

@@ -1,4 +1,4 @@
-"""Flattens a grammar to the program that the C core reads. `native/program.h` describes the format.
+"""Flattens a grammar to the program that the C core reads. `native/grammar/program.h` describes the format.
 
 Nodes are numbered in the order they are met, so one loop does the work and no depth of nesting matters.
 """

@@ -7,7 +7,7 @@
  *
  * Threads, conditions and states are interned lists. The functions call each other once for each assertion that lies
  * inside another, and MAX_NESTING bounds that. */
-#include "places.h"
+#include "automata/nfa.h"
 
 enum { MAX_NESTING = 32 };
 /* The first two lists. The empty one is also "no conditions". */
@@ -28,7 +28,7 @@ typedef struct {
 typedef struct {
     lx_job *job;
     lx_expression expression;
-    lx_places places;
+    lx_nfa nfa;
     assertion *assertions; /* by term */
     lx_words lookbehinds;
     uint32_t symbol; /* the one being read, or LX_NONE at the start */
@@ -56,9 +56,9 @@ static bool accepts(builder *b, uint32_t id) {
     const lx_list *threads = list_of(b, id);
     bool met = false;
     descend(b);
-    lx_spend(b->job, threads->size);
+    lx_spend(&b->job->work, threads->size);
     for (uint32_t at = 0; at < threads->size && !met; at++) {
-        if (lx_low(threads->items[at]) > LX_PLACE_ANYTHING) continue;
+        if (lx_low(threads->items[at]) > LX_NFA_ANYTHING) continue;
         const lx_list *conditions = list_of(b, lx_high(threads->items[at]));
         met = true;
         for (uint32_t index = 0; index < conditions->size && met; index++)
@@ -71,7 +71,7 @@ static bool accepts(builder *b, uint32_t id) {
 /* Pushes a condition unless it is decided. Returns false if it has failed. */
 static bool push_condition(builder *b, uint32_t threads, bool negated) {
     if (threads <= ALWAYS) return (threads == ALWAYS) != negated;
-    LX_ADD(b->job, b->conditions, lx_pair(threads, negated));
+    LX_ADD(b->job, b->conditions, lx_pack(threads, negated));
     return true;
 }
 
@@ -83,7 +83,7 @@ static uint32_t body_threads(builder *b, uint32_t index) {
     if (term->kind == LX_EXPRESSION_BEHIND && b->symbol != LX_NONE) {
         known->threads = step(b, known->before);
     } else {
-        LX_ADD(b->job, b->seeds, lx_place_before(&b->places, term->words[0], LX_PLACE_END));
+        LX_ADD(b->job, b->seeds, lx_nfa_enter(&b->nfa, term->words[0], LX_NFA_END));
         known->threads = close_seeds(b, b->seeds.size - 1);
     }
     b->nesting--;
@@ -95,10 +95,10 @@ static uint32_t body_threads(builder *b, uint32_t index) {
 static uint32_t finished(builder *b, uint32_t id) {
     const lx_list *threads = list_of(b, id);
     size_t from = b->threads.size;
-    lx_spend(b->job, threads->size);
+    lx_spend(&b->job->work, threads->size);
     for (uint32_t at = 0; at < threads->size; at++)
-        if (lx_low(threads->items[at]) <= LX_PLACE_ANYTHING)
-            LX_ADD(b->job, b->threads, lx_pair(lx_high(threads->items[at]), LX_PLACE_ANYTHING));
+        if (lx_low(threads->items[at]) <= LX_NFA_ANYTHING)
+            LX_ADD(b->job, b->threads, lx_pack(lx_high(threads->items[at]), LX_NFA_ANYTHING));
     return intern_set(b, &b->threads, from);
 }
 
@@ -115,13 +115,13 @@ static uint32_t pass_assertion(builder *b, uint32_t index, uint32_t held) {
 }
 
 /* Drops each thread that a relative with the same conditions covers. */
-static void drop_covered(builder *b, size_t from) {
+static void drop_subsumed(builder *b, size_t from) {
     lx_keys *relatives = &b->relatives;
     uint64_t *threads = b->threads.at;
     relatives->size = 0;
     for (size_t at = from; at < b->threads.size; at++) {
-        uint32_t family = b->places.all.at[lx_low(threads[at])]->family;
-        if (family) LX_ADD(b->job, *relatives, lx_pair(family + 2 * lx_high(threads[at]), (uint32_t)at));
+        uint32_t family = b->nfa.all.at[lx_low(threads[at])]->family;
+        if (family) LX_ADD(b->job, *relatives, lx_pack(family + 2 * lx_high(threads[at]), (uint32_t)at));
     }
     if (relatives->size < 2) return;
     lx_sort_keys(b->job, relatives, 0);
@@ -129,11 +129,11 @@ static void drop_covered(builder *b, size_t from) {
         uint64_t *a = &threads[lx_low(relatives->at[first])];
         for (size_t second = first + 1; second < relatives->size && *a != UINT64_MAX; second++) {
             if (lx_high(relatives->at[second]) != lx_high(relatives->at[first])) break;
-            lx_spend(b->job, 1);
+            lx_spend(&b->job->work, 1);
             uint64_t *other = &threads[lx_low(relatives->at[second])];
             if (lx_high(*a) != lx_high(*other)) continue;
-            if (lx_place_covers(&b->places, lx_low(*a), lx_low(*other))) *other = UINT64_MAX;
-            else if (lx_place_covers(&b->places, lx_low(*other), lx_low(*a))) *a = UINT64_MAX;
+            if (lx_nfa_subsumes(&b->nfa, lx_low(*a), lx_low(*other))) *other = UINT64_MAX;
+            else if (lx_nfa_subsumes(&b->nfa, lx_low(*other), lx_low(*a))) *a = UINT64_MAX;
         }
     }
     size_t kept = from;
@@ -148,21 +148,21 @@ static bool walk(builder *b, size_t from, uint32_t conditions) {
     uint32_t visit = ++b->visit;
     bool always = false;
     while (b->pending.size > from) {
-        lx_spend(b->job, 2);
-        lx_place *place = b->places.all.at[b->pending.at[--b->pending.size]];
-        if (place->visit == visit) continue;
-        place->visit = visit;
-        always |= place->id == LX_PLACE_ANYTHING && !conditions;
-        if (place->term == LX_NONE || b->expression.terms.at[place->term].kind <= LX_EXPRESSION_SET) {
-            LX_ADD(b->job, b->threads, lx_pair(conditions, place->id));
+        lx_spend(&b->job->work, 2);
+        lx_nfa_state *state = b->nfa.all.at[b->pending.at[--b->pending.size]];
+        if (state->visit == visit) continue;
+        state->visit = visit;
+        always |= state->id == LX_NFA_ANYTHING && !conditions;
+        if (state->term == LX_NONE || b->expression.terms.at[state->term].kind <= LX_EXPRESSION_SET) {
+            LX_ADD(b->job, b->threads, lx_pack(conditions, state->id));
             continue;
         }
-        if (!place->successors) lx_place_expand(&b->places, place);
-        bool asserts = b->expression.terms.at[place->term].kind >= LX_EXPRESSION_AHEAD;
-        uint32_t after = asserts ? pass_assertion(b, place->term, conditions) : conditions;
+        if (!state->successors) lx_nfa_expand(&b->nfa, state);
+        bool asserts = b->expression.terms.at[state->term].kind >= LX_EXPRESSION_AHEAD;
+        uint32_t after = asserts ? pass_assertion(b, state->term, conditions) : conditions;
         if (after == conditions)
-            for (uint32_t at = place->successor_count; at--;) LX_ADD(b->job, b->pending, place->successors[at]);
-        else if (after != LX_NONE) LX_ADD(b->job, b->seeds, lx_pair(after, place->then));
+            for (uint32_t at = state->successor_count; at--;) LX_ADD(b->job, b->pending, state->successors[at]);
+        else if (after != LX_NONE) LX_ADD(b->job, b->seeds, lx_pack(after, state->then));
     }
     return always;
 }
@@ -181,7 +181,7 @@ static uint32_t close_seeds(builder *b, size_t from) {
         b->threads.size = first_thread;
         return ALWAYS;
     }
-    drop_covered(b, first_thread);
+    drop_subsumed(b, first_thread);
     return intern_set(b, &b->threads, first_thread);
 }
 
@@ -203,20 +203,20 @@ static uint32_t step_conditions(builder *b, uint32_t id) {
 static void read_symbol(builder *b, uint32_t id) {
     const lx_list *threads = list_of(b, id);
     uint32_t before = 0, after = 0; /* threads with the same conditions are neighbours */
-    lx_spend(b->job, 1 + threads->size);
+    lx_spend(&b->job->work, 1 + threads->size);
     for (uint32_t at = 0; at < threads->size; at++) {
-        lx_place *place = b->places.all.at[lx_low(threads->items[at])];
-        uint32_t next = place->id;
-        if (next == LX_PLACE_END) continue;
-        if (next != LX_PLACE_ANYTHING) {
-            const lx_term *term = &b->expression.terms.at[place->term];
-            if (term->classes ? !lx_has_class(term->classes, b->symbol) : term->words[place->progress] != b->symbol)
+        lx_nfa_state *state = b->nfa.all.at[lx_low(threads->items[at])];
+        uint32_t next = state->id;
+        if (next == LX_NFA_END) continue;
+        if (next != LX_NFA_ANYTHING) {
+            const lx_term *term = &b->expression.terms.at[state->term];
+            if (term->classes ? !lx_has_class(term->classes, b->symbol) : term->words[state->progress] != b->symbol)
                 continue;
-            if (!place->successors) lx_place_expand(&b->places, place);
-            next = place->successors[0];
+            if (!state->successors) lx_nfa_expand(&b->nfa, state);
+            next = state->successors[0];
         }
         if (lx_high(threads->items[at]) != before) after = step_conditions(b, before = lx_high(threads->items[at]));
-        if (after != LX_NONE) LX_ADD(b->job, b->seeds, lx_pair(after, next));
+        if (after != LX_NONE) LX_ADD(b->job, b->seeds, lx_pack(after, next));
     }
 }
 
@@ -253,17 +253,17 @@ static uint32_t enter_state(builder *b, const lx_list *key) {
 static void find_readable(builder *b, uint32_t id, uint64_t *readable) {
     const lx_list *threads = list_of(b, id);
     size_t words = b->expression.class_words;
-    lx_spend(b->job, words + threads->size);
+    lx_spend(&b->job->work, words + threads->size);
     memset(readable, 0, words * sizeof *readable);
     for (uint32_t at = 0; at < threads->size; at++) {
-        const lx_place *place = b->places.all.at[lx_low(threads->items[at])];
-        if (place->id == LX_PLACE_END) continue;
-        const lx_term *term = place->id == LX_PLACE_ANYTHING ? NULL : &b->expression.terms.at[place->term];
+        const lx_nfa_state *state = b->nfa.all.at[lx_low(threads->items[at])];
+        if (state->id == LX_NFA_END) continue;
+        const lx_term *term = state->id == LX_NFA_ANYTHING ? NULL : &b->expression.terms.at[state->term];
         if (!term || term->classes) {
-            lx_spend(b->job, words);
+            lx_spend(&b->job->work, words);
             for (size_t word = 0; word < words; word++) readable[word] |= term ? term->classes[word] : UINT64_MAX;
-        } else if (term->words[place->progress] != LX_NONE) {
-            lx_add_class(readable, term->words[place->progress]);
+        } else if (term->words[state->progress] != LX_NONE) {
+            lx_add_class(readable, term->words[state->progress]);
         }
     }
 }
@@ -273,7 +273,7 @@ static lx_dfa explore(builder *b) {
     lx_dfa dfa = {0};
     lx_words queue = {0};
     uint64_t *readable = LX_NEW(&job->arena, uint64_t, b->expression.class_words);
-    LX_ADD(job, b->seeds, lx_place_before(&b->places, 0, LX_PLACE_END));
+    LX_ADD(job, b->seeds, lx_nfa_enter(&b->nfa, 0, LX_NFA_END));
     lx_dfa_state_for(job, &queue, state_key(b));
     for (size_t next = 0; next < queue.size; next++) {
         uint32_t threads = enter_state(b, list_of(b, queue.at[next]));
@@ -297,12 +297,12 @@ static void determinize(void *argument) {
     const request *asked = job->request;
     builder b = {.job = job, .symbol = LX_NONE, .moment = 1};
     b.expression = lx_expression_read(job, asked->expression, asked->size);
-    b.places = lx_places_new(job, &b.expression);
+    b.nfa = lx_nfa_new(job, &b.expression);
     b.assertions = LX_ZEROED(&job->arena, assertion, b.expression.terms.size);
     for (uint32_t at = 0; at < b.expression.terms.size; at++)
         if (b.expression.terms.at[at].kind == LX_EXPRESSION_BEHIND) LX_ADD(job, b.lookbehinds, at);
     lx_intern_keys(job, &b.threads, 0); /* NEVER */
-    LX_ADD(job, b.threads, LX_PLACE_ANYTHING);
+    LX_ADD(job, b.threads, LX_NFA_ANYTHING);
     lx_intern_keys(job, &b.threads, 0); /* ALWAYS */
     lx_dfa dfa = explore(&b), minimal = lx_dfa_minimize(job, &dfa);
     *asked->result = lx_dfa_write(job, &minimal, &b.expression.alphabet);

@@ -1,6 +1,6 @@
 /* Building automata, and converting them from and to the words of automata.h. Reading checks every word, so the
  * algorithms can trust what they are given. */
-#include "dfa.h"
+#include "automata/dfa.h"
 
 #include <stdlib.h>
 
@@ -61,7 +61,7 @@ static lx_dfa classes_to_letters(lx_job *job, const lx_dfa *dfa, const lx_alphab
             lx_arc arc = dfa->arcs.at[index];
             for (uint32_t symbol = arc.start; symbol < arc.end; symbol++)
                 for (uint32_t at = alphabet->first_interval[symbol]; at != LX_NONE; at = alphabet->next_in_class[at])
-                    LX_ADD(job, moves, lx_pair(at, arc.target));
+                    LX_ADD(job, moves, lx_pack(at, arc.target));
         }
         lx_sort_keys(job, &moves, 0);
         lx_dfa_add_state(job, &spelled, state->accepting);

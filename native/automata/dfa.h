@@ -5,7 +5,7 @@
 #ifndef LX_DFA_H
 #define LX_DFA_H
 
-#include "job.h"
+#include "automata/job.h"
 
 enum { LX_FIRST_SURROGATE = 0xD800, LX_SURROGATE_COUNT = 0x800, LX_LETTER_COUNT = 0x110000 - LX_SURROGATE_COUNT };
 

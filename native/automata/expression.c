@@ -2,7 +2,7 @@
  *
  * The ends of all ranges cut the letters into intervals. These start as one class, and each set splits every class
  * into its inside and its outside. A Unicode class of 700 ranges is then one symbol, or a few, while determinising. */
-#include "expression.h"
+#include "automata/expression.h"
 
 static void check_term(const lx_term *term, size_t term_count) {
     const uint32_t *words = term->words;
@@ -59,7 +59,7 @@ static uint32_t interval_at(const lx_alphabet *alphabet, uint32_t code_point) {
 
 /* Replaces each character by its interval, and each range by its first interval and the one past its last. */
 static void name_intervals(lx_job *job, const lx_alphabet *alphabet, lx_term *term) {
-    lx_spend(job, 4 * (uint64_t)term->size);
+    lx_spend(&job->work, 4 * (uint64_t)term->size);
     for (uint32_t at = 0; at < term->size; at++) {
         uint32_t word = term->words[at];
         if (term->kind == LX_EXPRESSION_SET) term->words[at] = interval_at(alphabet, word + at % 2);
@@ -82,12 +82,12 @@ static uint32_t label_intervals(lx_job *job, lx_expression *e, uint32_t *labels)
         for (uint32_t at = 0; term->kind == LX_EXPRESSION_TEXT && at < term->size; at++)
             if (term->words[at] != LX_NONE) labels[term->words[at]] = term->words[at];
         for (uint32_t at = 0; term->kind == LX_EXPRESSION_SET && at < term->size; at += 2) {
-            lx_spend(job, 2 * (uint64_t)(term->words[at + 1] - LX_MIN(term->words[at], term->words[at + 1])));
+            lx_spend(&job->work, 2 * (uint64_t)(term->words[at + 1] - LX_MIN(term->words[at], term->words[at + 1])));
             for (uint32_t interval = term->words[at]; interval < term->words[at + 1]; interval++) {
                 uint32_t label = labels[interval];
                 if (label < interval_count) continue;
                 if (lx_high(splits.at[label]) != index + 1) {
-                    splits.at[label] = lx_pair(index + 1, (uint32_t)splits.size);
+                    splits.at[label] = lx_pack(index + 1, (uint32_t)splits.size);
                     LX_ADD(job, splits, 0);
                 }
                 labels[interval] = lx_low(splits.at[label]);
@@ -121,7 +121,7 @@ static void name_classes(lx_job *job, const lx_expression *e, lx_term *term) {
     for (uint32_t at = 0; term->kind == LX_EXPRESSION_TEXT && at < term->size; at++)
         if (term->words[at] != LX_NONE) term->words[at] = class_of[term->words[at]];
     if (term->kind != LX_EXPRESSION_SET) return;
-    lx_spend(job, 2 * e->class_words);
+    lx_spend(&job->work, 2 * e->class_words);
     term->classes = LX_ZEROED(&job->arena, uint64_t, e->class_words);
     uint32_t class_count = 0;
     for (uint32_t at = 0; at < term->size; at += 2)

@@ -2,7 +2,7 @@
 #ifndef LX_EXPRESSION_H
 #define LX_EXPRESSION_H
 
-#include "dfa.h"
+#include "automata/dfa.h"
 
 typedef struct {
     lx_expression_kind kind;

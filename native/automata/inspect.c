@@ -1,6 +1,6 @@
 /* Questions about one automaton: does it accept a text, and how short and how long can its texts be? Both take time
  * in proportion to their input, so they need no limits. */
-#include "dfa.h"
+#include "automata/dfa.h"
 
 typedef struct {
     const char *automaton, *text;

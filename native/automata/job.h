@@ -2,8 +2,8 @@
 #ifndef LX_JOB_H
 #define LX_JOB_H
 
-#include "automata.h"
-#include "base.h"
+#include "automata/automata.h"
+#include "base/base.h"
 
 typedef LX_VECTOR(uint64_t) lx_keys;
 
@@ -18,21 +18,16 @@ typedef struct {
 typedef struct {
     lx_arena arena;
     lx_map list_map;
-    lx_map place_map;
+    lx_map nfa_map;
     LX_VECTOR(lx_list *) lists;
     lx_keys sort_space;
-    uint64_t work_left;
+    lx_work work;
     uint32_t max_states;
     const void *request;
 } lx_job;
 
 /* Runs work(job), and frees all that the job owns. */
 lx_outcome lx_job_run(void (*work)(void *), const void *request, uint32_t max_states, uint64_t max_work);
-
-static inline void lx_spend(lx_job *job, uint64_t work) {
-    lx_require(work <= job->work_left, LX_LIMIT);
-    job->work_left -= work;
-}
 
 void *lx_job_grow(lx_job *job, const void *items, size_t count, size_t *room, size_t size);
 
@@ -43,7 +38,7 @@ void *lx_job_grow(lx_job *job, const void *items, size_t count, size_t *room, si
          : (void)0,                                                                                                \
      (vector).at[(vector).size] = (__VA_ARGS__), (void)(vector).size++)
 
-static inline uint64_t lx_pair(uint32_t high, uint32_t low) { return (uint64_t)high << 32 | low; }
+static inline uint64_t lx_pack(uint32_t high, uint32_t low) { return (uint64_t)high << 32 | low; }
 static inline uint32_t lx_high(uint64_t pair) { return (uint32_t)(pair >> 32); }
 static inline uint32_t lx_low(uint64_t pair) { return (uint32_t)pair; }
 

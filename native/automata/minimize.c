@@ -4,7 +4,7 @@
  * same symbols lead them into it. A set of symbols is known by the points where it starts and ends, so refining by each
  * such point does the work without visiting single symbols. When a block splits, only the smaller half becomes a new
  * splitter, which bounds the visits to an arc by the logarithm of the number of states. */
-#include "dfa.h"
+#include "automata/dfa.h"
 
 typedef struct {
     uint32_t source, start, end;
@@ -40,7 +40,7 @@ static void reverse_arcs(partition *p) {
         }
 }
 
-static void enrol(partition *p, uint32_t state, uint32_t in_block) {
+static void add_to_block(partition *p, uint32_t state, uint32_t in_block) {
     uint32_t index = p->blocks.at[in_block].end++;
     p->members[index] = state;
     p->index_of[state] = index;
@@ -55,13 +55,13 @@ static void make_first_blocks(partition *p) {
     p->block_of = memset(LX_NEW(&p->job->arena, uint32_t, count), 0xFF, count * sizeof(uint32_t));
     LX_ADD(p->job, p->blocks, (block){0, 0, 0});
     for (uint32_t state = 0; state < count; state++)
-        if (p->dfa->states.at[state].accepting) enrol(p, state, 0);
+        if (p->dfa->states.at[state].accepting) add_to_block(p, state, 0);
     uint32_t accepting = p->blocks.at[0].end;
     LX_ADD(p->job, p->blocks, (block){accepting, accepting, 0});
     for (uint32_t index = 0; index < p->blocks.at[1].end; index++) {
         uint32_t state = p->members[index];
         for (uint32_t at = p->first_incoming[state]; at < p->first_incoming[state + 1]; at++)
-            if (p->block_of[p->incoming[at].source] == LX_NONE) enrol(p, p->incoming[at].source, 1);
+            if (p->block_of[p->incoming[at].source] == LX_NONE) add_to_block(p, p->incoming[at].source, 1);
     }
 }
 
@@ -98,8 +98,8 @@ static void refine(partition *p) {
                 incoming_arc arc = p->incoming[at];
                 const block *home = &p->blocks.at[p->block_of[arc.source]];
                 if (home->end - home->first == 1) continue;
-                LX_ADD(p->job, points, lx_pair(arc.start, arc.source));
-                LX_ADD(p->job, points, lx_pair(arc.end, arc.source));
+                LX_ADD(p->job, points, lx_pack(arc.start, arc.source));
+                LX_ADD(p->job, points, lx_pack(arc.end, arc.source));
             }
         }
         lx_sort_keys(p->job, &points, 0);

@@ -1,6 +1,6 @@
 /* Intersection, union and difference. A state of the result is a pair of states, either of which may be missing, and
  * its arcs come from one sweep along the sorted arcs of both. Only pairs that the start reaches are made. */
-#include "dfa.h"
+#include "automata/dfa.h"
 
 typedef struct {
     lx_operation operation;
@@ -40,19 +40,19 @@ static void combine(void *argument) {
     lx_dfa product = {0};
     lx_words queue = {0};
     lx_keys key = {0};
-    LX_ADD(job, key, lx_pair(0, 0));
+    LX_ADD(job, key, lx_pack(0, 0));
     lx_dfa_state_for(job, &queue, lx_intern_keys(job, &key, 0));
     for (size_t next = 0; next < queue.size; next++) {
         uint64_t pair = job->lists.at[queue.at[next]]->items[0];
         cursor a = cursor_at(&left, lx_high(pair)), b = cursor_at(&right, lx_low(pair));
         lx_dfa_add_state(job, &product, holds(asked->operation, a.rest.accepting, b.rest.accepting));
         for (uint32_t start = 0, end; start < LX_LETTER_COUNT; start = end) {
-            lx_spend(job, 1);
+            lx_spend(&job->work, 1);
             end = LX_LETTER_COUNT;
             uint32_t in_left = follow(&a, start, &end), in_right = follow(&b, start, &end);
             bool right_may_hold = in_right != LX_NONE && asked->operation != LX_DIFFERENCE;
             if (!holds(asked->operation, in_left != LX_NONE, right_may_hold)) continue;
-            LX_ADD(job, key, lx_pair(in_left, in_right));
+            LX_ADD(job, key, lx_pack(in_left, in_right));
             uint32_t target = lx_dfa_state_for(job, &queue, lx_intern_keys(job, &key, 0));
             lx_dfa_add_arc(job, &product, (lx_arc){start, end, target});
         }

@@ -3,8 +3,8 @@
 #include <assert.h>
 #include <stdio.h>
 
-#include "automata.h"
-#include "base.h"
+#include "automata/automata.h"
+#include "base/base.h"
 
 static char expression[1 << 16];
 

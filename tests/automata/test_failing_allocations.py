@@ -13,7 +13,7 @@ from tests.support.data import ROOT
 @pytest.mark.skipif(not shutil.which("cc"), reason="needs a C compiler")
 def test_a_failed_allocation_or_a_limit_is_a_status_and_leaks_nothing(tmp_path):
     native = ROOT / "native"
-    sources = [Path(__file__).with_name("failing_allocations.c"), native / "base.c", *native.glob("automata/*.c")]
+    sources = [Path(__file__).with_name("failing_allocations.c"), native / "base/base.c", *native.glob("automata/*.c")]
     flags = ["-std=c11", "-Wall", "-Wextra", "-Werror", "-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
     includes = [f"-I{native}", f"-I{native / 'automata'}"]
     subprocess.run(["cc", *flags, "-DLX_TEST_ALLOCATIONS", *includes, *sources, "-o", tmp_path / "run"], check=True)

@@ -19,7 +19,7 @@ class Person(BaseModel):
 
 assert not {"llama_cpp", "torch", "transformers", "mlx", "httpx"} & set(sys.modules)
 assert Path(sys.prefix).resolve() in Path(lx.__file__).resolve().parents
-for shipped in ("py.typed", "native/llamacpp_ext.h", "native/sampler.c", "bridges/mlx.py"):
+for shipped in ("py.typed", "native/llamacpp_ext.h", "native/llama/sampler.c", "bridges/mlx.py"):
     assert (files("llamacpp_ext") / shipped).is_file(), shipped
 
 constraint = lx.json_schema(Person)

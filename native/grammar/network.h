@@ -1,0 +1,114 @@
+/* A network: a grammar as positions that lead to one another, with rules that call each other.
+ *
+ * Each position knows its distance: the bytes of its shortest way to the end of its rule, in characters that the
+ * vocabulary can spell. That one number tells what is nullable, what can never complete, and what a budget must allow
+ * for. */
+#ifndef LX_NETWORK_H
+#define LX_NETWORK_H
+
+#include "grammar/program.h"
+
+#define LX_NEVER UINT64_MAX
+#define LX_MAX_DISTANCE ((uint64_t)1 << 61)
+
+static inline uint64_t lx_add_distances(uint64_t a, uint64_t b) {
+    return a == LX_NEVER || b == LX_NEVER ? LX_NEVER : LX_MIN(a + b, LX_MAX_DISTANCE);
+}
+
+static inline uint64_t lx_repeat_distance(uint32_t count, uint64_t distance) {
+    if (!count || distance == LX_NEVER) return count ? LX_NEVER : 0;
+    return distance > LX_MAX_DISTANCE / count ? LX_MAX_DISTANCE : count * distance;
+}
+
+typedef enum {
+    LX_RETURN,   /* position 0, where every rule ends */
+    LX_FORK,     /* goes on at any of `count` positions, listed in `targets` from `target` on */
+    LX_CALL,     /* calls the rule that begins at `target` */
+    LX_REPEAT,   /* calls it from `min` to `max` times */
+    LX_DISTINCT, /* lists a separator and then `count` rules, nearest first, and calls `min` to `max` different ones */
+    /* Terminals */
+    LX_LITERALS, /* reads a string of the trie at `target` */
+    LX_LEXEME,   /* reads `lexeme`, `min` to `max` long, but no string of the trie at `target` if there is one */
+    LX_TOKEN,    /* reads a token from `min` to `max`, or if `count` is set any other; `target` is one such */
+    LX_DYNAMIC   /* reads segments from callback `target`; `min` is 0 if there may be none */
+} lx_position_kind;
+
+typedef struct {
+    lx_position_kind kind;
+    uint32_t next, target, count, min, max;
+    uint32_t nearest; /* of a fork's targets */
+    uint32_t rank;    /* where a rule begins: above that of every rule that calls it before reading anything */
+    uint64_t distance;
+    lx_lexeme *lexeme;
+} lx_position;
+
+typedef struct {
+    LX_VECTOR(lx_position) positions;
+    lx_words targets;
+    uint32_t start;
+    lx_trie_nodes literals;         /* all of the grammar's tries */
+    LX_VECTOR(lx_lexeme *) lexemes; /* one reference for each lexeme node of the program */
+    lx_map literal_masks;
+    lx_arena arena;            /* for the prospects */
+    uint64_t longest_distinct; /* the most bytes that a DISTINCT position needs */
+    bool is_dynamic, names_tokens;
+} lx_network;
+
+/* The tokens that end within a list of literals from one of its nodes, and the nodes of the vocabulary's trie at which
+ * longer ones leave it. */
+typedef struct {
+    uint32_t node, exit_count;
+    lx_tokens tokens;
+    const lx_trie_node *const *exits;
+} lx_literal_mask;
+
+/* As lx_add_literals(), and gives a very long list its prospects. */
+uint32_t lx_add_literal_list(lx_network *network, const lx_vocabulary *vocabulary, lx_trie_builder *builder,
+                             lx_string *strings, size_t count);
+/* The network owns the result, which is NULL for most nodes. */
+const lx_literal_mask *lx_literal_mask_at(const lx_network *network, uint32_t node);
+
+/* The passes that build a network whose `lexemes` are set, in order. They use the arena for scratch. */
+void lx_network_lay_out(lx_network *network, const lx_program *program, const lx_vocabulary *vocabulary,
+                        lx_trie_builder *builder, lx_arena *arena);
+void lx_network_measure(lx_network *network, const lx_vocabulary *vocabulary, lx_heap *heap, lx_arena *arena);
+void lx_network_order_calls(lx_network *network, lx_arena *arena);
+
+/* Adds a trie of literals with its distances, and returns its root. */
+uint32_t lx_add_literals(lx_network *network, const lx_vocabulary *vocabulary, lx_trie_builder *builder,
+                         lx_string *strings, size_t count);
+/* Sets the distances of the newest trie. */
+void lx_measure_literals(lx_network *network, const lx_vocabulary *vocabulary, uint32_t root);
+/* Appends the bytes from `node` to its nearest end. */
+void lx_complete_literal(const lx_network *network, const lx_vocabulary *vocabulary, uint32_t node, lx_bytes *text);
+
+/* Where a lexeme has got to. `guard` is its node among the excluded strings, or LX_NONE once it has left them. */
+typedef struct {
+    uint32_t state, length, guard;
+} lx_progress;
+
+/* The bytes to the end of a position's lexeme. */
+uint64_t lx_lexeme_distance(const lx_network *network, const lx_vocabulary *vocabulary, const lx_position *position,
+                            lx_progress progress);
+/* Appends the first of those bytes, of which there are some, and returns where they lead. */
+lx_progress lx_lexeme_step(const lx_network *network, const lx_vocabulary *vocabulary, const lx_position *position,
+                           lx_progress progress, lx_bytes *text);
+
+/* The bytes to the end of a DISTINCT position, given the ascending indexes of the parts that are used. */
+uint64_t lx_distinct_distance(const lx_network *network, const lx_position *position, const uint32_t *used,
+                              uint32_t used_count, bool is_separated);
+
+static inline uint64_t lx_literal_distance(const lx_network *network, uint32_t node) {
+    uint32_t distance = network->literals.at[node].distance;
+    return distance == LX_NONE ? LX_NEVER : distance;
+}
+
+/* Whether a terminal can be passed without reading anything. */
+static inline bool lx_may_skip(const lx_network *network, const lx_position *position) {
+    if (position->kind == LX_LITERALS) return network->literals.at[position->target].ends;
+    if (position->kind == LX_LEXEME)
+        return !position->min && position->lexeme->states[position->lexeme->start].accepting;
+    return position->kind == LX_DYNAMIC && !position->min;
+}
+
+#endif

@@ -1,0 +1,297 @@
+/* Computes a span by walking a trie of tokens through a lexeme.
+ *
+ * At the root of the vocabulary and just below it, where a walk would visit up to a quarter of a million nodes, it goes
+ * shape by shape and takes whole the families that the lexeme treats evenly. */
+#include "lexeme/span.h"
+
+typedef struct {
+    const lx_vocabulary *vocabulary;
+    lx_span_store *store;
+    lx_lexeme *lexeme;
+    lx_span_key key;
+    const uint32_t *ids; /* of the trie being walked */
+    bool is_followed;
+    bool is_large_exit[256];
+    uint32_t most_room;
+    size_t visit_count;
+} span_walk;
+
+static uint32_t group_for(span_walk *w, uint32_t state, uint32_t length) {
+    lx_span_store *store = w->store;
+    if (!w->key.by_state) return 0;
+    length = LX_MIN(length, w->key.shortfall);
+    /* Each state's groups form a list. Its head is never cleared, so it counts only if it points back. */
+    uint32_t newest = store->group_of_state.at[state];
+    if (newest >= store->groups.size || store->groups.at[newest].state != state) newest = LX_NONE;
+    for (uint32_t group = newest; group != LX_NONE; group = store->older_group.at[group])
+        if (store->groups.at[group].length == length) return group;
+    LX_PUSH(store->older_group, newest);
+    LX_PUSH(store->groups, (lx_group){{NULL, NULL, 0}, state, length});
+    return store->group_of_state.at[state] = (uint32_t)store->groups.size - 1;
+}
+
+static void add_piece(span_walk *w, lx_tokens tokens, uint32_t group, bool removes) {
+    if (!tokens.count) return;
+    LX_PUSH(w->store->pieces, (lx_piece){tokens, group, removes});
+    w->store->groups.at[group].tokens.count += removes ? 0 - tokens.count : tokens.count;
+}
+
+static uint32_t length_after(const span_walk *w, uint32_t length, uint32_t transition) {
+    return w->lexeme->key.counts_tokens ? 1 : length + transition / LX_BEGINS_CHARACTER;
+}
+
+static void end_tokens_at(span_walk *w, lx_visit visit) {
+    const lx_lexeme_state *state = &w->lexeme->states[visit.state];
+    bool is_short = visit.length < w->key.shortfall;
+    if (state->distance == LX_NONE || visit.length + state->steps > w->key.room) return;
+    if (is_short && !(state->continues && w->lexeme->padding.size)) return;
+    w->most_room = LX_MAX(w->most_room, visit.length + state->steps);
+    lx_tokens tokens = lx_ids_at(w->ids, visit.node);
+    if (state->accepting && w->lexeme->key.spelling != LX_TEXT) {
+        for (uint32_t at = 0; at < tokens.count; at++) LX_PUSH(w->store->remainders, (lx_remainder){tokens.ids[at], 0});
+    } else {
+        add_piece(w, tokens, group_for(w, visit.state, visit.length), false);
+    }
+}
+
+static bool may_leave(const span_walk *w, uint32_t state, uint32_t length) {
+    return w->is_followed && w->lexeme->states[state].accepting && length >= w->key.shortfall;
+}
+
+static void leave_at(span_walk *w, lx_visit visit) {
+    w->most_room = LX_MAX(w->most_room, visit.length);
+    const lx_trie_node *child = lx_children(visit.node);
+    for (const lx_trie_node *end = child + visit.node->fanout; child < end; child++)
+        if (lx_has_bit(w->key.follow.bits, child->byte)) lx_gather_remainders(w->store, (lx_cursor){child, w->ids}, 1);
+}
+
+/* Steps into `node`. The root's children may be doors. */
+static inline void enter(span_walk *w, const lx_trie_node *node, uint32_t transition, uint32_t length, bool is_first) {
+    lx_visit visit = {node, lx_target(transition), length_after(w, length, transition)};
+    if (visit.length > w->key.room) return;
+    if (node->ends) end_tokens_at(w, visit);
+    if (!node->fanout) return;
+    if (may_leave(w, visit.state, visit.length) && !(is_first && w->is_large_exit[node->byte])) leave_at(w, visit);
+    if (w->lexeme->states[visit.state].continues) LX_PUSH(w->store->visits, visit);
+}
+
+static inline void enter_children(span_walk *w, lx_visit visit, bool is_first) {
+    const uint32_t *next = w->lexeme->transitions + (size_t)visit.state * w->lexeme->class_count;
+    const lx_trie_node *child = lx_children(visit.node);
+    for (const lx_trie_node *end = child + visit.node->fanout; child < end; child++) {
+        uint32_t transition = next[w->lexeme->classes[child->byte]];
+        if (transition) enter(w, child, transition, visit.length, is_first);
+    }
+}
+
+static void finish_visits(span_walk *w) {
+    for (; w->store->visits.size; w->visit_count++)
+        enter_children(w, w->store->visits.at[--w->store->visits.size], false);
+}
+
+/* A family after its head. */
+typedef struct {
+    const lx_trie_node *node;
+    uint32_t transition;
+    uint32_t longest; /* the longest body that is allowed, or LX_NONE if the family needs a walk */
+    uint32_t only_state;
+} shortcut;
+
+static shortcut find_shortcut(span_walk *w, int class_index, const lx_trie_node *node, uint32_t transition,
+                              bool reads_head) {
+    const lx_token_class *token_class = &w->vocabulary->token_classes[class_index];
+    const lx_lexeme *lexeme = w->lexeme;
+    shortcut result = {node, transition, LX_NONE, 0};
+    uint32_t state = lx_target(transition), length = length_after(w, 0, transition);
+    uint32_t longest = token_class->buckets[node->byte].longest;
+    if (!lx_is_boundary(lexeme, state) || (w->key.shortfall && !lexeme->padding.size)) return result;
+
+    const lx_class_effect *effect = lx_class_effect_of(w->lexeme, state, w->vocabulary, class_index);
+    bool head_leaves = reads_head && lexeme->states[state].accepting && !w->is_large_exit[node->byte];
+    if ((effect->accepts || head_leaves) && lx_byte_sets_meet(&w->key.follow, &token_class->first_bytes)) return result;
+    if (effect->allowed_length < longest && !effect->longer_fail) return result;
+    longest = LX_MIN(longest, effect->allowed_length);
+    if (longest && w->key.by_state && !effect->only_state) return result;
+
+    uint32_t fixed = length + effect->most_steps, most_room = fixed + (lexeme->key.counts_tokens ? 0 : longest);
+    if (longest && most_room > w->key.room) {
+        if (effect->least_steps != effect->most_steps) return result;
+        longest = w->key.room > fixed ? w->key.room - fixed : 0;
+    }
+    if (longest) w->most_room = LX_MAX(w->most_room, most_room);
+    result.longest = longest;
+    result.only_state = effect->only_state;
+    return result;
+}
+
+static lx_tokens bodies(const lx_bucket *bucket, uint32_t above, uint32_t longest) {
+    return (lx_tokens){bucket->ids + bucket->ends[above], NULL, bucket->ends[longest] - bucket->ends[above]};
+}
+
+static void take_bucket(span_walk *w, const lx_bucket *bucket, shortcut v) {
+    uint32_t length = length_after(w, 0, v.transition), done = 0;
+    while (done < v.longest) {
+        uint32_t next = w->key.by_state && length + done + 1 < w->key.shortfall ? done + 1 : v.longest;
+        lx_tokens tokens = bodies(bucket, done, next);
+        if (tokens.count) add_piece(w, tokens, group_for(w, v.only_state, length + next), false);
+        done = next;
+    }
+}
+
+/* Where most of a shape goes to one group, it is quicker to take the shape's mask and remove the rest. */
+static void take_buckets(span_walk *w, const lx_token_class *token_class, const shortcut *shortcuts, unsigned count) {
+    uint32_t taken = 0, only_state = 0;
+    bool is_one_group = !w->key.by_state || w->key.shortfall <= 1;
+    for (const shortcut *v = shortcuts; v < shortcuts + count; v++) {
+        if (v->longest == LX_NONE || !v->longest) continue;
+        is_one_group &= !w->key.by_state || !taken || v->only_state == only_state;
+        taken += token_class->buckets[v->node->byte].ends[v->longest];
+        only_state = v->only_state;
+    }
+    bool by_mask = is_one_group && taken > token_class->tokens.count / 2 && taken > lx_longest_list(w->vocabulary);
+    uint32_t group = by_mask ? group_for(w, only_state, 1) : 0;
+    if (by_mask) add_piece(w, token_class->tokens, group, false);
+    for (const shortcut *v = shortcuts; v < shortcuts + count; v++) {
+        const lx_bucket *bucket = &token_class->buckets[v->node->byte];
+        if (by_mask) add_piece(w, bodies(bucket, v->longest == LX_NONE ? 0 : v->longest, bucket->longest), group, true);
+        else if (v->longest != LX_NONE) take_bucket(w, bucket, *v);
+    }
+}
+
+/* The lexeme reads the heads too. */
+static void walk_class(span_walk *w, int index) {
+    const lx_token_class *token_class = &w->vocabulary->token_classes[index];
+    const lx_trie_node *root = token_class->trie.node;
+    shortcut shortcuts[LX_HEAD_COUNT];
+    unsigned count = 0;
+    for (const lx_trie_node *head = lx_children(root); count < root->fanout; head++) {
+        uint32_t transition = lx_transition(w->lexeme, w->key.state, head->byte);
+        shortcuts[count++] = transition ? find_shortcut(w, index, head, transition, true) : (shortcut){head, 0, 0, 0};
+    }
+    take_buckets(w, token_class, shortcuts, count);
+    for (const shortcut *v = shortcuts; v < shortcuts + count; v++)
+        if (v->longest == LX_NONE) enter(w, v->node, v->transition, 0, true);
+}
+
+/* The lexeme begins at the bodies of one family. */
+static void walk_bucket(span_walk *w, int index, const lx_trie_node *node) {
+    const lx_token_class *token_class = &w->vocabulary->token_classes[index];
+    shortcut v =
+        token_class->alphabet ? find_shortcut(w, index, node, w->key.state, false) : (shortcut){node, 0, LX_NONE, 0};
+    if (v.longest == LX_NONE) enter_children(w, (lx_visit){node, w->key.state, 0}, true);
+    else take_bucket(w, &token_class->buckets[node->byte], v);
+}
+
+/* `head` is the byte that is read already, or LX_NONE. */
+static void walk_classes(span_walk *w, uint32_t head) {
+    for (int index = 0; index < LX_TOKEN_CLASS_COUNT; index++) {
+        const lx_token_class *token_class = &w->vocabulary->token_classes[index];
+        const lx_trie_node *root = token_class->trie.node, *bucket;
+        w->ids = token_class->trie.ids;
+        if (head != LX_NONE) {
+            if ((bucket = lx_child(root, head)) != NULL) walk_bucket(w, index, bucket);
+        } else if (token_class->alphabet && !token_class->headless) {
+            walk_class(w, index);
+        } else {
+            walk_bucket(w, index, root);
+        }
+        finish_visits(w);
+    }
+}
+
+static void find_large_exits(span_walk *w, lx_span *span) {
+    const lx_trie_node *large_exits[256], *child = lx_children(w->key.node);
+    uint32_t least = LX_MAX(w->vocabulary->size / 8, 1024);
+    if (w->lexeme->key.spelling != LX_TEXT) return;
+    for (const lx_trie_node *end = child + w->key.node->fanout; child < end; child++) {
+        uint32_t transition = lx_transition(w->lexeme, w->key.state, child->byte);
+        uint32_t length = length_after(w, 0, transition);
+        if (length > w->key.room || !may_leave(w, lx_target(transition), length)) continue;
+        if (lx_ids_under(w->ids, child).count < least) continue;
+        w->most_room = LX_MAX(w->most_room, length);
+        w->is_large_exit[child->byte] = true;
+        large_exits[span->large_exit_count++] = child;
+    }
+    span->large_exits = LX_COPY(&w->store->arena, large_exits, span->large_exit_count);
+}
+
+/* Turns the pieces into each group's list or mask. Pieces that remove tokens come only in groups large enough for a
+ * mask, and before any piece that adds those tokens back. */
+static void gather_groups(span_walk *w, lx_span *span) {
+    lx_span_store *store = w->store;
+    size_t words = w->vocabulary->words, mask_count = 0;
+    uint32_t longest_list = lx_longest_list(w->vocabulary);
+    lx_group *groups = store->groups.at, *end = groups + store->groups.size;
+    for (const lx_group *group = groups; group < end; group++) mask_count += group->tokens.count > longest_list;
+    LX_RESERVE(store->bits, mask_count * words);
+    uint32_t *bits = store->bits.at;
+    for (lx_group *group = groups; group < end; group++) {
+        if (group->tokens.count > longest_list) {
+            group->tokens.bits = memset(bits, 0, words * sizeof *bits);
+            bits += words;
+        } else {
+            group->tokens = (lx_tokens){LX_NEW(&store->arena, uint32_t, group->tokens.count), NULL, 0};
+        }
+    }
+    for (size_t index = 0; index < store->pieces.size; index++) {
+        const lx_piece *piece = &store->pieces.at[index];
+        lx_tokens *into = &groups[piece->group].tokens;
+        for (uint32_t at = 0; !into->bits && at < piece->tokens.count; at++)
+            ((uint32_t *)into->ids)[into->count++] = piece->tokens.ids[at];
+        for (uint32_t at = 0; piece->removes && at < piece->tokens.count; at++)
+            lx_clear_bit((uint32_t *)into->bits, piece->tokens.ids[at]);
+        if (into->bits && !piece->removes) lx_add_tokens((uint32_t *)into->bits, words, piece->tokens);
+    }
+    for (lx_group *group = groups; group < end; group++) {
+        if (group->tokens.bits) group->tokens.bits = lx_shared_mask(store, group->tokens.bits);
+        if (group->tokens.count) groups[span->group_count++] = *group;
+    }
+    span->groups = LX_COPY(&store->arena, groups, span->group_count);
+}
+
+static lx_span compute_span(lx_span_store *store, const lx_span_key *key, const uint32_t *ids) {
+    const lx_vocabulary *vocabulary = store->vocabulary;
+    span_walk w = {.vocabulary = vocabulary, .store = store, .lexeme = key->lexeme, .key = *key, .ids = ids};
+    w.is_followed = lx_byte_sets_meet(&key->follow, &key->follow);
+    store->groups.size = store->older_group.size = store->pieces.size = store->visits.size = store->remainders.size = 0;
+    LX_RESERVE(store->groups, 1);
+    if (!key->by_state) LX_PUSH(store->groups, (lx_group){{NULL, NULL, 0}, 0, 0});
+    while (key->by_state && store->group_of_state.size < key->lexeme->state_count) LX_PUSH(store->group_of_state, 0);
+
+    lx_span span = {.key = *key};
+    find_large_exits(&w, &span);
+    const lx_trie_node *root = vocabulary->trie.node;
+    if (key->node == root) {
+        walk_classes(&w, LX_NONE);
+    } else if (key->node->byte < LX_HEAD_COUNT && key->node == lx_child(root, key->node->byte)) {
+        walk_classes(&w, key->node->byte);
+    } else {
+        enter_children(&w, (lx_visit){key->node, key->state, 0}, true);
+        finish_visits(&w);
+        /* A trie of remainders may hold a token several times, and these may leave the lexeme at the same byte. */
+        if (ids != vocabulary->trie.ids) lx_sort_remainders(&store->remainders);
+    }
+    lx_spend(store->work, w.visit_count / 8 + (store->pieces.size + store->remainders.size) / 4);
+    gather_groups(&w, &span);
+    span.exits = lx_shared_exits(store);
+    span.most_room = w.most_room;
+    return span;
+}
+
+static const lx_span *find_or_compute(lx_span_store *store, const lx_span_key *key, const uint32_t *ids) {
+    const lx_span *known = lx_span_find(store, key);
+    if (known) return known;
+    lx_check_growth(&store->arena);
+    lx_span span = compute_span(store, key, ids);
+    return lx_span_keep(store, &span);
+}
+
+const lx_span *lx_span_of(lx_span_store *store, const lx_span_key *key, const uint32_t *ids) {
+    if (key->room != LX_NONE) {
+        lx_span_key unlimited = *key;
+        unlimited.room = LX_NONE;
+        const lx_span *span = find_or_compute(store, &unlimited, ids);
+        if (key->room >= span->most_room) return span;
+    }
+    return find_or_compute(store, key, ids);
+}

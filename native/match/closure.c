@@ -1,0 +1,144 @@
+/* Closes seeds: follows forks, returns and calls up to the terminals that can be read next.
+ *
+ * First come the seeds' own rules and those that they return to. Calls wait. Then the called rules open one by one in
+ * order of rank, each with all of its callers as its context. A rule that opens here does not return here: its callers
+ * step over it if it is nullable, and a repeat counts only the rounds that read something. */
+#include "match/tables.h"
+
+typedef struct {
+    lx_tables *tables;
+    const lx_network *network;
+    lx_workspace *w;
+    bool may_return;
+} closing;
+
+static inline void reach(closing *c, lx_item kernel_item) {
+    if (lx_seen_add(&c->w->closed, &kernel_item)) LX_PUSH(c->w->open, kernel_item);
+}
+
+static bool is_nullable(const closing *c, uint32_t rule) { return !c->network->positions.at[rule].distance; }
+
+static void call(closing *c, uint32_t rule, lx_item caller) {
+    lx_workspace *w = c->w;
+    if (c->network->positions.at[rule].distance == LX_NEVER && c->tables->vocabulary->has_all_bytes) return;
+    lx_heap_push(&w->calls, c->network->positions.at[rule].rank, (uint32_t)w->callers.size);
+    LX_PUSH(w->callers, caller);
+    LX_PUSH(w->callees, rule);
+}
+
+static void close_repeat(closing *c, const lx_position *position, lx_item item) {
+    if (item.count >= position->min || is_nullable(c, position->target))
+        reach(c, lx_kernel_item(position->next, item.context));
+    if (item.count >= position->max) return;
+    item.count += item.count < position->min || position->max != LX_NONE;
+    call(c, position->target, item);
+}
+
+static void close_distinct(closing *c, const lx_position *position, lx_item item) {
+    const uint32_t *rules = c->network->targets.at + position->target;
+    const lx_subset *used = lx_subset_of(c->tables, &item);
+    if (item.guard != LX_SEPARATED) {
+        if (used->size >= position->min) reach(c, lx_kernel_item(position->next, item.context));
+        if (used->size >= position->max) return;
+        item.guard = LX_SEPARATED;
+        if (used->size) call(c, rules[0], item);
+        if (!used->size || is_nullable(c, rules[0])) reach(c, item);
+        return;
+    }
+    for (uint32_t part = 0, passed = 0; part < position->count; part++) {
+        if (passed < used->size && used->parts[passed] == part) passed++;
+        else
+            call(c, rules[1 + part],
+                 (lx_item){item.context, item.position, LX_NONE, lx_subset_with(c->tables, &item, part), LX_NONE});
+    }
+}
+
+lx_item lx_open_terminal(lx_tables *tables, lx_item item) {
+    const lx_position *position = lx_position_of(tables, &item);
+    item.at = position->target;
+    if (position->kind == LX_LEXEME) {
+        item.at = position->lexeme->start;
+        item.guard = position->target;
+    } else if (position->kind == LX_DYNAMIC) {
+        const lx_segment *segment = lx_segment_of(tables, &item);
+        lx_require(segment != NULL, LX_NEEDS_OPTIONS);
+        item.at = segment->options;
+        item.count = segment->text.id + 1;
+    }
+    return item;
+}
+
+static void close_terminal(closing *c, const lx_position *position, lx_item kernel_item) {
+    lx_item item = lx_open_terminal(c->tables, kernel_item);
+    bool may_skip =
+        position->kind == LX_DYNAMIC ? c->network->literals.at[item.at].ends : lx_may_skip(c->network, position);
+    LX_PUSH(c->w->terminals, item);
+    if (may_skip) reach(c, lx_kernel_item(position->next, item.context));
+}
+
+static void close_open_items(closing *c) {
+    lx_workspace *w = c->w;
+    for (size_t index = 0; index < w->open.size; index++) {
+        lx_item item = w->open.at[index];
+        const lx_position *position = &c->network->positions.at[item.position];
+        switch (position->kind) {
+        case LX_RETURN:
+            if (!item.context) LX_PUSH(w->terminals, item);
+            if (!item.context || !c->may_return) break;
+            lx_spend(&c->tables->cache->work, item.context->size);
+            for (uint32_t at = 0; at < item.context->size; at++) reach(c, item.context->items[at]);
+            break;
+        case LX_FORK:
+            for (uint32_t at = 0; at < position->count; at++)
+                reach(c, lx_kernel_item(c->network->targets.at[position->target + at], item.context));
+            break;
+        case LX_CALL:
+            call(c, position->target, lx_kernel_item(position->next, item.context));
+            if (is_nullable(c, position->target)) reach(c, lx_kernel_item(position->next, item.context));
+            break;
+        case LX_REPEAT: close_repeat(c, position, item); break;
+        case LX_DISTINCT: close_distinct(c, position, item); break;
+        default: close_terminal(c, position, item);
+        }
+    }
+    lx_spend(&c->tables->cache->work, 4 * w->open.size);
+    w->open.size = 0;
+}
+
+/* A caller that would only return hands on its own callers, so that right recursion needs no stack. */
+static void join_context(closing *c, const lx_item *caller) {
+    bool is_tail = !caller->position && caller->context;
+    const lx_item *items = is_tail ? caller->context->items : caller;
+    uint32_t size = is_tail ? caller->context->size : 1;
+    lx_spend(&c->tables->cache->work, 2 * (size_t)size);
+    for (uint32_t at = 0; at < size; at++)
+        if (lx_seen_add(&c->w->joined, &items[at])) LX_PUSH(c->w->context, items[at]);
+}
+
+static void open_next_rule(closing *c) {
+    lx_workspace *w = c->w;
+    lx_heap_entry first = w->calls.at[0];
+    lx_seen_reset(&w->joined);
+    w->context.size = 0;
+    while (w->calls.size && w->calls.at[0].key == first.key)
+        join_context(c, &w->callers.at[lx_heap_pop(&w->calls).value]);
+    reach(c, lx_kernel_item(w->callees.at[first.value], lx_intern(c->tables, w->context.at, w->context.size)));
+}
+
+lx_item_set *lx_close(lx_tables *tables, const lx_item *kernel, size_t size) {
+    lx_item_set *key = lx_intern(tables, kernel, size);
+    if (key->closure) return key->closure;
+    lx_workspace *w = &tables->cache->workspace;
+    closing c = {tables, &tables->network, w, true};
+    lx_seen_reset(&w->closed);
+    w->open.size = w->terminals.size = w->callers.size = w->callees.size = w->calls.size = 0;
+    for (size_t at = 0; at < size; at++) reach(&c, kernel[at]);
+    close_open_items(&c);
+    for (c.may_return = false; w->calls.size; close_open_items(&c)) open_next_rule(&c);
+    return key->closure = lx_intern(tables, w->terminals.at, w->terminals.size);
+}
+
+lx_item_set *lx_start_state(lx_tables *tables) {
+    lx_item kernel_item = lx_kernel_item(tables->network.start, NULL);
+    return tables->states.start ? tables->states.start : (tables->states.start = lx_close(tables, &kernel_item, 1));
+}

@@ -1,0 +1,280 @@
+/* Finds a state's tokens by walking the grammar, not the vocabulary.
+ *
+ * A stop is a place in a trie of tokens, with the state that reads on from there. Literals descend that trie along
+ * their own. A lexeme looks up its span. Wherever a terminal ends inside a token, the state after it makes a new stop.
+ * Tokens count only if the item that they lead to can be completed, which keeps dead ends out. */
+#include "match/mask.h"
+
+enum { LONGEST_COPIED_RUN = 6, MOST_MASKS = 3 };
+
+typedef struct {
+    lx_tables *tables;
+    lx_vocabulary *vocabulary;
+    lx_workspace *w;
+    bool by_item;
+    bool lacks_options;
+    uint64_t farthest;
+} walker;
+
+static inline void add_tokens(walker *k, lx_tokens tokens) {
+    lx_workspace *w = k->w;
+    if (tokens.bits || tokens.count > LONGEST_COPIED_RUN) LX_PUSH(w->runs, tokens);
+    else
+        for (uint32_t at = 0; at < tokens.count; at++) LX_PUSH(w->singles, tokens.ids[at]);
+}
+
+static void add_successor(walker *k, lx_tokens tokens, lx_tokens except, lx_item item) {
+    uint64_t distance = lx_item_distance(k->tables, &item);
+    if (distance != LX_NEVER) LX_PUSH(k->w->successors, (lx_successor){tokens, except, item, distance, false, NULL});
+}
+
+static inline void allow(walker *k, lx_tokens tokens, lx_item item) {
+    if (k->by_item) add_successor(k, tokens, (lx_tokens){NULL, NULL, 0}, item);
+    else add_tokens(k, tokens);
+}
+
+static inline void add_task(walker *k, lx_cursor cursor, lx_item_set *state) {
+    if (!cursor.node->fanout || state->size == state->is_accepting) return;
+    uint64_t node = (uintptr_t)cursor.node;
+    lx_item mark = {state, (uint32_t)node, (uint32_t)(node >> 32), 0, 0};
+    if (lx_seen_add(&k->w->walked, &mark)) LX_PUSH(k->w->tasks, (lx_walk_task){cursor, state});
+}
+
+/* The state after an item's terminal. */
+static lx_item_set *state_after(lx_tables *tables, const lx_item *item) {
+    lx_item kernel_item = lx_after(tables, item);
+    return lx_close(tables, &kernel_item, 1);
+}
+
+static void leave_segment(walker *k, const lx_item *item, lx_cursor cursor, const lx_trie_node *end) {
+    lx_item kernel_item = lx_next_segment(k->tables, item, end);
+    /* Without options the walk goes on, so that the caller can answer all questions at once. */
+    if (lx_segment_of(k->tables, &kernel_item)) add_task(k, cursor, lx_close(k->tables, &kernel_item, 1));
+    else k->lacks_options = true;
+}
+
+static void add_literal_mask(walker *k, const lx_item *item, const lx_literal_mask *stored, bool can_complete) {
+    if (can_complete && stored->tokens.count) add_tokens(k, stored->tokens);
+    lx_item_set *follow = state_after(k->tables, item);
+    for (uint32_t at = 0; at < stored->exit_count && follow->size > follow->is_accepting; at++)
+        add_task(k, (lx_cursor){stored->exits[at], k->vocabulary->trie.ids}, follow);
+}
+
+static void walk_literals(walker *k, lx_item item, lx_cursor cursor) {
+    const lx_network *network = &k->tables->network;
+    const lx_trie_node *literals = network->literals.at;
+    lx_workspace *w = k->w;
+    bool may_be_stored = network->literal_masks.size && !k->by_item && cursor.node == k->vocabulary->trie.node;
+    const lx_literal_mask *stored = may_be_stored ? lx_literal_mask_at(network, item.at) : NULL;
+    if (!stored) lx_pair_children(&w->pairs, (lx_node_pair){cursor.node, literals + item.at});
+    if (!stored && !w->pairs.size) return;
+    uint64_t after = lx_distance_after(k->tables, &item);
+    uint64_t longest = literals[item.at].height < LX_MAX_HEIGHT ? literals[item.at].height : network->literals.size;
+    if (after != LX_NEVER) k->farthest = LX_MAX(k->farthest, after + longest - 1);
+    if (stored) add_literal_mask(k, &item, stored, after != LX_NEVER);
+
+    lx_item_set *follow = NULL;
+    size_t visits = 0;
+    for (; w->pairs.size; visits++) {
+        lx_node_pair pair = w->pairs.at[--w->pairs.size];
+        item.at = (uint32_t)(pair.literal - literals);
+        if (pair.token->ends && after != LX_NEVER && pair.literal->distance != LX_NONE)
+            allow(k, lx_ids_at(cursor.ids, pair.token), item);
+        if (!pair.token->fanout) continue;
+        lx_pair_children(&w->pairs, pair);
+        if (!pair.literal->ends) continue;
+        lx_cursor rest = {pair.token, cursor.ids};
+        if (lx_position_of(k->tables, &item)->kind == LX_DYNAMIC) leave_segment(k, &item, rest, pair.literal);
+        else add_task(k, rest, follow ? follow : (follow = state_after(k->tables, &item)));
+    }
+    lx_spend(&k->tables->cache->work, visits);
+}
+
+#define BIT(byte) (1u << (byte) % 32)
+static const lx_byte_set PUNCTUATION = {{BIT('\n'), BIT(' ') | BIT(',') | BIT(':'), BIT(']'), BIT('}')}};
+
+/* At least the bytes that a state after a terminal can read. */
+static const lx_byte_set *first_bytes(lx_tables *tables, lx_item_set *state) {
+    if (state->first_bytes) return state->first_bytes;
+    lx_byte_set *bytes = LX_ZEROED(&tables->states.arena, lx_byte_set, 1);
+    for (const lx_item *item = state->items; item < state->items + state->size; item++) {
+        const lx_position *position = lx_position_of(tables, item);
+        if (position->kind == LX_LEXEME) {
+            for (int word = 0; word < 8; word++) bytes->bits[word] |= position->lexeme->first_bytes.bits[word];
+        } else if (position->kind == LX_LITERALS || position->kind == LX_DYNAMIC) {
+            const lx_trie_node *node = tables->network.literals.at + item->at;
+            for (unsigned at = 0; at < node->fanout; at++) lx_set_bit(bytes->bits, lx_children(node)[at].byte);
+        }
+    }
+    /* What follows a JSON value varies with its place, and one span for all those places is cheaper than one each. */
+    bool is_punctuation = state->size > state->is_accepting;
+    for (int word = 0; word < 8; word++) is_punctuation &= !(bytes->bits[word] & ~PUNCTUATION.bits[word]);
+    return state->first_bytes = is_punctuation ? &PUNCTUATION : bytes;
+}
+
+const lx_span *lx_item_span(lx_tables *tables, const lx_item *item, lx_cursor cursor, bool by_state,
+                            lx_item_set **follow) {
+    const lx_position *position = lx_position_of(tables, item);
+    *follow = state_after(tables, item);
+    lx_span_key key = {cursor.node, position->lexeme, item->at, LX_NONE, 0, by_state, *first_bytes(tables, *follow)};
+    /* Counts beyond the longest token's reach all give one span. */
+    uint32_t reach = cursor.node->height;
+    if (position->max != LX_NONE && position->max - item->count < reach + position->lexeme->most_steps)
+        key.room = position->max - item->count;
+    if (item->count < position->min) key.shortfall = LX_MIN(position->min - item->count, reach + 1);
+    return lx_span_of(&tables->cache->spans, &key, cursor.ids);
+}
+
+/* Follows the tokens along a lexeme's excluded strings. Those that spell one to its end are taken out of `exits`.
+ * Those that stop on the way may have further to go than their group: they get their own choices, and are *except. */
+static const lx_exits *walk_guard(walker *k, lx_item item, lx_cursor cursor, const lx_exits *exits, lx_tokens *except) {
+    const lx_trie_node *literals = k->tables->network.literals.at;
+    const lx_lexeme *lexeme = lx_position_of(k->tables, &item)->lexeme;
+    lx_workspace *w = k->w;
+    w->excepted.size = w->subset.size = 0;
+    lx_pair_children(&w->pairs, (lx_node_pair){cursor.node, literals + item.guard});
+    /* Beside each pair, the lexeme's state before its byte. */
+    for (uint32_t state = item.at;;) {
+        while (w->subset.size < w->pairs.size) LX_PUSH(w->subset, state);
+        if (!w->pairs.size) break;
+        lx_node_pair pair = w->pairs.at[--w->pairs.size];
+        state = lx_target(lx_transition(lexeme, w->subset.at[--w->subset.size], pair.token->byte));
+        if (!state) continue;
+        if (pair.literal->ends)
+            exits = lx_exits_without(&k->tables->cache->spans, exits, (lx_cursor){pair.token, cursor.ids});
+        if (k->by_item && pair.token->ends && !pair.literal->ends) {
+            lx_tokens tokens = lx_ids_at(cursor.ids, pair.token);
+            LX_APPEND(w->excepted, tokens.ids, tokens.count);
+            allow(k, tokens, (lx_item){item.context, item.position, state, 0, (uint32_t)(pair.literal - literals)});
+        }
+        lx_pair_children(&w->pairs, pair);
+    }
+    if (w->excepted.size)
+        *except = (lx_tokens){LX_COPY(&k->tables->states.arena, w->excepted.at, w->excepted.size), NULL,
+                              (uint32_t)w->excepted.size};
+    return exits;
+}
+
+static void walk_lexeme(walker *k, const lx_item *item, lx_cursor cursor) {
+    const lx_position *position = lx_position_of(k->tables, item);
+    const lx_lexeme *lexeme = position->lexeme;
+    if (cursor.node->fanout == 1 && !lx_transition(lexeme, item->at, lx_children(cursor.node)->byte)) return;
+    lx_item_set *follow;
+    const lx_span *span = lx_item_span(k->tables, item, cursor, k->by_item, &follow);
+    const lx_exits *exits = span->exits;
+    lx_tokens except = {NULL, NULL, 0};
+    uint64_t longest = lexeme->longest_distance;
+    if (item->count < position->min) longest += (uint64_t)(position->min - item->count) * lexeme->padding.size;
+    if (item->guard != LX_NONE) {
+        exits = walk_guard(k, *item, cursor, exits, &except);
+        longest += k->tables->network.literals.at[item->guard].height + 1u;
+    }
+    if (follow->distance != LX_NEVER) {
+        k->farthest = LX_MAX(k->farthest, follow->distance + longest);
+        for (const lx_group *group = span->groups; group < span->groups + span->group_count; group++) {
+            uint32_t length = LX_MIN(item->count + group->length, position->min);
+            if (!k->by_item) add_tokens(k, group->tokens);
+            else
+                add_successor(k, group->tokens, except,
+                              (lx_item){item->context, item->position, group->state, length, LX_NONE});
+        }
+        if (exits && exits->trie.node->ends)
+            allow(k, lx_ids_at(exits->trie.ids, exits->trie.node), lx_after(k->tables, item));
+    }
+    if (exits) add_task(k, exits->trie, follow);
+    for (uint32_t at = 0; at < span->large_exit_count; at++)
+        add_task(k, (lx_cursor){span->large_exits[at], cursor.ids}, follow);
+}
+
+static void walk_token(walker *k, const lx_item *item) {
+    const lx_position *position = lx_position_of(k->tables, item);
+    uint64_t after = lx_distance_after(k->tables, item);
+    if (after == LX_NEVER || position->target == LX_NONE) return;
+    k->farthest = LX_MAX(k->farthest, after);
+    allow(k, lx_token_range(&k->tables->cache->spans, (lx_range){position->min, position->max}, position->count),
+          lx_after(k->tables, item));
+}
+
+static uint64_t walk(lx_tables *tables, lx_item_set *state, bool by_item) {
+    lx_workspace *w = &tables->cache->workspace;
+    walker k = {tables, tables->vocabulary, w, by_item, false, 0};
+    lx_seen_reset(&w->walked);
+    w->tasks.size = w->pairs.size = w->runs.size = w->singles.size = w->successors.size = 0;
+    for (lx_walk_task task = {k.vocabulary->trie, state};; task = w->tasks.at[--w->tasks.size]) {
+        lx_spend(&tables->cache->work, 4 * (size_t)task.state->size);
+        for (const lx_item *item = task.state->items; item < task.state->items + task.state->size; item++) {
+            lx_position_kind kind = lx_position_of(tables, item)->kind;
+            if (kind == LX_LEXEME) walk_lexeme(&k, item, task.cursor);
+            else if (kind == LX_LITERALS || kind == LX_DYNAMIC) walk_literals(&k, *item, task.cursor);
+            else if (kind == LX_TOKEN && task.cursor.node == k.vocabulary->trie.node) walk_token(&k, item);
+        }
+        lx_require(w->runs.size + w->singles.size / 8 + 4 * w->successors.size <= LX_MAX_STEP_WORK / 4, LX_LIMIT);
+        if (!w->tasks.size) break;
+    }
+    lx_require(!k.lacks_options, LX_NEEDS_OPTIONS);
+    return k.farthest;
+}
+
+static void write_parts(const lx_tokens *runs, size_t run_count, lx_tokens singles, uint32_t *out, size_t words) {
+    bool begins_with_mask = run_count && runs->bits;
+    if (begins_with_mask) memcpy(out, runs->bits, words * sizeof *out);
+    else memset(out, 0, words * sizeof *out);
+    for (size_t at = begins_with_mask; at < run_count; at++) lx_add_tokens(out, words, runs[at]);
+    lx_set_bits(out, singles.ids, singles.count);
+}
+
+void lx_write_mask(const lx_vocabulary *vocabulary, const lx_mask *mask, uint32_t *out) {
+    write_parts(mask->runs, mask->run_count, (lx_tokens){mask->singles, NULL, mask->single_count}, out,
+                vocabulary->words);
+}
+
+/* Puts the runs that are masks first, once each. Returns whether the parts are so many that one mask is better. */
+static bool tidy_runs(lx_workspace *w, const lx_vocabulary *vocabulary) {
+    size_t masks = 0, listed = w->singles.size;
+    for (size_t at = 0; at < w->runs.size; at++) {
+        lx_tokens run = w->runs.at[at];
+        if (!run.bits) {
+            listed += run.count;
+            continue;
+        }
+        bool is_repeat = false;
+        for (size_t other = 0; other < LX_MIN(masks, (size_t)MOST_MASKS); other++)
+            is_repeat |= w->runs.at[other].bits == run.bits;
+        if (is_repeat) {
+            w->runs.at[at--] = w->runs.at[--w->runs.size];
+        } else {
+            w->runs.at[at] = w->runs.at[masks];
+            w->runs.at[masks++] = run;
+        }
+    }
+    return masks > MOST_MASKS || listed > vocabulary->words + 64;
+}
+
+const lx_mask *lx_mask_of(lx_tables *tables, lx_item_set *state) {
+    if (state->mask) return state->mask;
+    lx_vocabulary *vocabulary = tables->vocabulary;
+    lx_workspace *w = &tables->cache->workspace;
+    uint64_t farthest = walk(tables, state, false);
+    if (tidy_runs(w, vocabulary)) {
+        LX_RESERVE(w->bits, vocabulary->words);
+        write_parts(w->runs.at, w->runs.size, (lx_tokens){w->singles.at, NULL, (uint32_t)w->singles.size}, w->bits.at,
+                    vocabulary->words);
+        w->runs.size = w->singles.size = 0;
+        LX_PUSH(w->runs, (lx_tokens){NULL, lx_shared_mask(&tables->cache->spans, w->bits.at), vocabulary->size});
+    }
+    lx_mask *mask = lx_allocate(&tables->states.arena, 1, sizeof *mask + w->runs.size * sizeof *mask->runs);
+    *mask = (lx_mask){farthest, LX_COPY(&tables->states.arena, w->singles.at, w->singles.size),
+                      (uint32_t)w->singles.size, (uint32_t)w->runs.size};
+    for (size_t at = 0; at < w->runs.size; at++) mask->runs[at] = w->runs.at[at];
+    return state->mask = mask;
+}
+
+lx_successors *lx_find_successors(lx_tables *tables, lx_item_set *state) {
+    lx_workspace *w = &tables->cache->workspace;
+    walk(tables, state, true);
+    lx_successors *successors =
+        lx_allocate(&tables->states.arena, 1, sizeof *successors + w->successors.size * sizeof *successors->at);
+    for (successors->count = 0; successors->count < w->successors.size; successors->count++)
+        successors->at[successors->count] = w->successors.at[successors->count];
+    return successors;
+}

@@ -1,0 +1,96 @@
+/* States of a network, made on demand and interned.
+ *
+ * An item is a place in a rule, with the context that the rule returns to. A state is a set of items at terminals. A
+ * context is a set too, of the items that go on after the call: all callers of a rule at one place in the text share
+ * it, so alternatives that nest do not multiply stacks. Sets keep the order in which their items were found, which
+ * depends on the text alone, and so does every choice among equals. */
+#ifndef LX_STATE_H
+#define LX_STATE_H
+
+#include "grammar/network.h"
+
+typedef struct lx_item_set lx_item_set;
+
+/* Compared as bytes, so it has no padding. */
+typedef struct {
+    lx_item_set *context; /* NULL in the outermost rule, where position 0 means that the text may end */
+    uint32_t position;
+    uint32_t at;    /* a lexeme's state or a trie's node; LX_NONE in a seed, which is yet to be closed */
+    uint32_t count; /* a repeat's rounds, a lexeme's length, a subset's number, or a dynamic segment's plus one */
+    uint32_t guard; /* as in lx_progress; at a DISTINCT position, LX_SEPARATED once the separator is read */
+} lx_item;
+
+enum { LX_SEPARATED = 0 };
+
+typedef LX_VECTOR(lx_item) lx_items;
+
+struct lx_item_set {
+    uint64_t distance; /* the bytes of the shortest completion */
+    /* Filled in on demand. */
+    lx_item_set *closure;
+    const struct lx_mask *mask;
+    struct lx_successors *successors;
+    const lx_byte_set *first_bytes;
+
+    uint32_t size;
+    bool is_accepting;
+    lx_item items[];
+};
+
+/* The ascending indexes of the parts that a DISTINCT position has used. Number 0 is the empty one. */
+typedef struct {
+    const uint32_t *parts;
+    uint32_t size, number;
+} lx_subset;
+
+typedef struct {
+    lx_arena arena;
+    lx_map sets, subsets, completions;
+    LX_VECTOR(const lx_subset *) numbered_subsets;
+    lx_item_set *start;
+} lx_states;
+
+static inline lx_item lx_kernel_item(uint32_t position, lx_item_set *context) {
+    return (lx_item){context, position, LX_NONE, 0, LX_NONE};
+}
+
+static inline uint64_t lx_hash_item(uint64_t hash, const lx_item *item) {
+    uint64_t place = item->position | (uint64_t)item->at << 32, progress = item->count | (uint64_t)item->guard << 32;
+    return lx_mix(hash + (uintptr_t)item->context * 0xD6E8FEB86659FD93u + progress * 0xA0761D6478BD642Fu, place);
+}
+
+/* All of these run under the cache's lock, and the tables own what they return until the next epoch. */
+lx_item_set *lx_intern(lx_tables *tables, const lx_item *items, size_t size);
+uint64_t lx_item_distance(const lx_tables *tables, const lx_item *item);
+const lx_subset *lx_subset_of(const lx_tables *tables, const lx_item *item);
+/* The number of the item's subset with one more part. */
+uint32_t lx_subset_with(lx_tables *tables, const lx_item *item, uint32_t part);
+
+/* The state that seeds lead to without reading anything. */
+lx_item_set *lx_close(lx_tables *tables, const lx_item *kernel, size_t size);
+lx_item_set *lx_start_state(lx_tables *tables);
+/* The item that a terminal's seed begins as. */
+lx_item lx_open_terminal(lx_tables *tables, lx_item kernel_item);
+
+/* Items on their way through a text. They last until the workspace is next used, unless `state` holds them. */
+typedef struct {
+    const lx_item *items;
+    size_t size;
+    lx_item_set *state;
+} lx_frontier;
+
+static inline lx_frontier lx_frontier_of(lx_item_set *state) { return (lx_frontier){state->items, state->size, state}; }
+
+static inline bool lx_frontier_is_accepting(lx_frontier frontier) {
+    for (size_t at = 0; at < frontier.size; at++)
+        if (!frontier.items[at].position) return true;
+    return false;
+}
+
+lx_frontier lx_read_byte(lx_tables *tables, lx_frontier frontier, uint8_t byte, bool begins_token);
+/* The state after a text or special token. Its distance is LX_NEVER if the token is not allowed. */
+lx_item_set *lx_read_token(lx_tables *tables, lx_item_set *state, uint32_t token);
+/* The bytes after which the front can still be completed; all of them where a token terminal comes next. */
+lx_byte_set lx_next_bytes(lx_tables *tables, lx_frontier frontier);
+
+#endif

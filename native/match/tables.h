@@ -1,0 +1,62 @@
+/* Tables: a network on a vocabulary, with the states found so far. */
+#ifndef LX_TABLES_H
+#define LX_TABLES_H
+
+#include "match/cache.h"
+
+/* The text that a dynamic part has read, and the options after it. */
+typedef struct {
+    lx_string text; /* its id is the segment's number */
+    uint32_t callback;
+    uint32_t options; /* the root of their trie, or LX_NONE until the caller answers */
+    bool is_asked;
+} lx_segment;
+
+typedef struct {
+    LX_VECTOR(lx_segment *) numbered;
+    lx_map by_text;
+    lx_words questions;
+    lx_words after_option; /* by the node where an option ends: the next segment's number plus one, or 0 */
+    lx_bytes text;
+} lx_segments;
+
+struct lx_tables {
+    lx_vocabulary *vocabulary;
+    lx_cache *cache;
+    size_t references;
+    lx_tables *older, *newer;
+
+    lx_arena arena; /* for the program and the segments */
+    const uint8_t *program;
+    size_t program_size;
+    lx_network network;
+    lx_segments segments;
+
+    lx_states states;
+    size_t accounted_bytes;
+};
+
+/* Drops all states. Under the cache's lock. */
+void lx_drop_states(lx_tables *tables);
+
+static inline const lx_position *lx_position_of(const lx_tables *tables, const lx_item *item) {
+    return &tables->network.positions.at[item->position];
+}
+
+/* The seed of what follows an item's terminal. */
+static inline lx_item lx_after(const lx_tables *tables, const lx_item *item) {
+    return lx_kernel_item(lx_position_of(tables, item)->next, item->context);
+}
+
+/* The bytes of the shortest completion after an item's terminal. */
+static inline uint64_t lx_distance_after(const lx_tables *tables, const lx_item *item) {
+    uint64_t own = tables->network.positions.at[lx_position_of(tables, item)->next].distance;
+    return item->context ? lx_add_distances(own, item->context->distance) : own;
+}
+
+/* The seed of a dynamic item's next segment, where its option ends at `node`. */
+lx_item lx_next_segment(lx_tables *tables, const lx_item *item, const lx_trie_node *node);
+/* A dynamic seed's segment. If it has no options yet, the caller is asked for them and this returns NULL. */
+const lx_segment *lx_segment_of(lx_tables *tables, const lx_item *kernel_item);
+
+#endif

@@ -1,0 +1,28 @@
+/* See workspace.h. */
+#include "match/workspace.h"
+
+#include <stdlib.h>
+
+enum { MOST_MARKS = 1 << 23 };
+
+void lx_seen_grow(lx_seen *seen) {
+    lx_seen larger = {.capacity = LX_MAX(seen->capacity * 2, 128), .round = 1};
+    lx_require(larger.capacity <= MOST_MARKS, LX_LIMIT);
+    larger.marks = lx_try_zeroed(larger.capacity * sizeof *larger.marks);
+    lx_require(larger.marks != NULL, LX_NO_MEMORY);
+    for (size_t at = 0; at < seen->capacity; at++)
+        if (seen->marks[at].round == seen->round) lx_seen_add(&larger, &seen->marks[at].item);
+    free(seen->marks);
+    *seen = larger;
+}
+
+void lx_workspace_free(lx_workspace *w) {
+    void *memory[] = {
+        w->closed.marks, w->joined.marks, w->open.at,     w->terminals.at,   w->callers.at,      w->context.at,
+        w->callees.at,   w->subset.at,    w->calls.at,    w->read.marks,     w->frontiers[0].at, w->frontiers[1].at,
+        w->kernel.at,    w->walked.marks, w->tasks.at,    w->pairs.at,       w->runs.at,         w->successors.at,
+        w->singles.at,   w->bits.at,      w->excepted.at, w->checkpoints.at, w->text.at,         w->symbols.at,
+    };
+    for (size_t at = 0; at < sizeof memory / sizeof *memory; at++) free(memory[at]);
+    *w = (lx_workspace){0};
+}

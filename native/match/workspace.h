@@ -1,0 +1,72 @@
+/* Working memory that the holder of the cache's lock borrows, so that a step allocates nothing. */
+#ifndef LX_WORKSPACE_H
+#define LX_WORKSPACE_H
+
+#include "lexeme/span.h"
+#include "match/state.h"
+
+/* A set of items that is emptied in constant time. */
+typedef struct {
+    struct lx_mark {
+        lx_item item;
+        uint64_t round;
+    } *marks;
+    size_t size, capacity;
+    uint64_t round;
+} lx_seen;
+
+static inline void lx_seen_reset(lx_seen *seen) { seen->round++, seen->size = 0; }
+void lx_seen_grow(lx_seen *seen);
+
+/* Returns whether the item is new. */
+static inline bool lx_seen_add(lx_seen *seen, const lx_item *item) {
+    if (seen->size * 2 >= seen->capacity) lx_seen_grow(seen);
+    for (size_t at = (size_t)lx_hash_item(0, item);; at++) {
+        struct lx_mark *mark = &seen->marks[at & (seen->capacity - 1)];
+        if (mark->round != seen->round) return *mark = (struct lx_mark){*item, seen->round}, ++seen->size;
+        if (!memcmp(&mark->item, item, sizeof *item)) return false;
+    }
+}
+
+/* Tokens that lead to one item, less those in `except`. */
+typedef struct {
+    lx_tokens tokens, except;
+    lx_item item;
+    uint64_t distance;
+    bool costs_bytes;                       /* because its completion is too much work to spell out */
+    const struct lx_completion *completion; /* filled in on demand */
+} lx_successor;
+
+typedef struct {
+    lx_cursor cursor;
+    lx_item_set *state;
+} lx_walk_task;
+
+typedef struct {
+    /* Closing */
+    lx_seen closed, joined;
+    lx_items open, terminals, callers, context;
+    lx_words callees, subset;
+    lx_heap calls;
+    /* Reading */
+    lx_seen read;
+    lx_items frontiers[2], kernel;
+    /* Walking */
+    lx_seen walked;
+    LX_VECTOR(lx_walk_task) tasks;
+    lx_node_pairs pairs;
+    LX_VECTOR(lx_tokens) runs;
+    LX_VECTOR(lx_successor) successors;
+    lx_words singles, bits, excepted;
+    /* Completing */
+    LX_VECTOR(struct lx_checkpoint {
+        lx_item item;
+        size_t offset;
+    }) checkpoints;
+    lx_bytes text;
+    lx_words symbols;
+} lx_workspace;
+
+void lx_workspace_free(lx_workspace *workspace);
+
+#endif

@@ -1,0 +1,52 @@
+/* A vocabulary: the tokens' bytes and what is derived from them once. Only `cache` ever changes. */
+#ifndef LX_VOCABULARY_H
+#define LX_VOCABULARY_H
+
+#include "vocabulary/token_classes.h"
+
+enum { LX_LONGEST_TOKEN = 4096, LX_MAX_TOKENS = 1 << 24 };
+
+struct lx_vocabulary {
+    struct lx_cache *cache;
+    lx_arena arena;
+    uint32_t size;
+    uint32_t words; /* in a mask */
+    const uint8_t *bytes;
+    const uint32_t *offsets;
+    const uint8_t *kinds;
+    lx_tokens end_tokens;
+    lx_tokens special_tokens;
+    uint64_t fingerprint;
+    bool is_for_text;
+
+    lx_cursor trie; /* of the text tokens */
+    lx_token_class token_classes[LX_TOKEN_CLASS_COUNT];
+
+    /* A unit is a token that lies within one character. A text can be spelled if units make it up. */
+    bool has_byte[256];
+    bool has_all_bytes;   /* all that UTF-8 uses */
+    lx_tokens wide_units; /* the units that single bytes cannot stand in for */
+    /* Lower for a byte that is cheaper to pad with, because long runs of it are one token. */
+    uint8_t padding_rank[256];
+    lx_string longest_run[256]; /* the longest token that is only this byte, over and over */
+};
+
+/* Fills in a zeroed vocabulary, apart from its cache. The caller frees its arena, also after a failure. */
+lx_status lx_vocabulary_build(lx_vocabulary *vocabulary, const uint8_t *bytes, const uint32_t *lengths,
+                              const uint8_t *kinds, uint32_t count);
+
+static inline lx_string lx_token_text(const lx_vocabulary *vocabulary, uint32_t token) {
+    uint32_t start = vocabulary->offsets[token];
+    return (lx_string){vocabulary->bytes + start, vocabulary->offsets[token + 1] - start, token};
+}
+
+/* A grammar's token terminal: the text and special tokens with these ids, or the text tokens without. */
+static inline bool lx_token_in_range(const lx_vocabulary *vocabulary, uint32_t token, lx_range ids, bool negated) {
+    bool is_named = token >= ids.low && token <= ids.high;
+    uint8_t kind = vocabulary->kinds[token];
+    return is_named != negated && (kind == LX_TOKEN_TEXT || (is_named && kind == LX_TOKEN_SPECIAL));
+}
+
+static inline bool lx_continues_character(unsigned byte) { return (byte & 0xC0) == 0x80; }
+
+#endif
