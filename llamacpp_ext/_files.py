@@ -1,66 +1,28 @@
-"""Reads text and JSON as people save them, and writes files whole.
-
-Every Unicode encoding and every kind of line end gives the same text. What cannot be read without a guess is refused
-with the file, the line and the cause. `json` does the parsing; only after it fails is the text walked again, token by
-token, to find the place.
-"""
+"""Reads text and JSON files, with errors that name the file and the line, and writes files whole."""
 
 from __future__ import annotations
 
-import codecs
 import json
 import os
 import re
 import shutil
-import sys
 import uuid
 from collections.abc import Iterable, Iterator
 from decimal import Decimal, InvalidOperation
+from itertools import count
 from pathlib import Path
 from typing import Any
 
 from ._errors import ConstraintError, Error, LimitError
 
-# UTF-32 comes first: its little-endian mark begins with that of UTF-16.
-_BYTE_ORDER_MARKS = {
-    codecs.BOM_UTF32_LE: "UTF-32-LE",
-    codecs.BOM_UTF32_BE: "UTF-32-BE",
-    codecs.BOM_UTF16_LE: "UTF-16-LE",
-    codecs.BOM_UTF16_BE: "UTF-16-BE",
-    codecs.BOM_UTF8: "UTF-8",
-}
 _MAX_NUMBER_LENGTH = 100_000
 _DIGITS_THAT_INT_READS = 640
-_TOKEN = re.compile(r'"[^"\\]*(?:\\.[^"\\]*)*"|[][{}:,]|[^][{}:,"\s]+')
-_COLON = re.compile(r"\s*:\s*")
-_MISTAKES = {
-    r"//|/\*|#": 'JSON has no comments. Remove it, or write it as a "description"',
-    r"'": "JSON strings take double quotes, not single ones",
-    r"[\u201c\u201d\u201e\u2018\u2019]": 'this is a typographic quote. JSON takes the plain "',
-    r"(?:True|False|None|TRUE|FALSE|NULL)\b": "JSON writes true, false and null",
-    r"```": "this is a Markdown code fence. Keep only the JSON inside it",
-    r"[\u00a0\u2000-\u200b\u202f\u3000\ufeff]": "this is an invisible character, not a plain space",
-}
-_PLAIN_WORDS = {
-    "Expecting value": "expected a value",
-    "Expecting ',' delimiter": "expected a comma or a closing bracket",
-    "Expecting ':' delimiter": "expected a colon",
-    "Expecting property name enclosed in double quotes": "expected a key in double quotes",
-    "Unterminated string starting at": "this string is never closed",
-    "Invalid control character at": "a string holds a raw line break or tab. Close the string, or write \\n or \\t",
-    "Invalid \\escape": "JSON has no such escape. A backslash, as in a pattern, is written twice: \\\\",
-    "Invalid \\uXXXX escape": "\\u takes four hexadecimal digits",
-    "Extra data": "more text follows the end of the JSON value",
-}
+_NOT_A_SEPARATOR = re.compile(r"[^\s,:\ufeff]|\Z")
 
 
 def read_text(path: str | os.PathLike[str]) -> str:
     """A file's text, with no byte-order mark and with "\\n" for every line end."""
     return unify_line_ends(decode(read_bytes(path), os.fspath(path)))
-
-
-def read_json(path: str | os.PathLike[str]) -> Any:
-    return parse_json(read_text(path), os.fspath(path))
 
 
 def read_bytes(path: str | os.PathLike[str]) -> bytes:
@@ -92,35 +54,18 @@ def unify_line_ends(text: str) -> str:
 
 
 def decode(data: bytes, place: str) -> str:
-    """UTF-8, UTF-16 or UTF-32, with or without a byte-order mark. Line ends stay as they are."""
-    encoding = next((name for mark, name in _BYTE_ORDER_MARKS.items() if data.startswith(mark)), None)
-    if encoding is None:
-        encoding = _unmarked_wide_encoding(data, place) if b"\0" in data else "UTF-8"
+    """UTF-8, or UTF-16 or UTF-32 with a byte-order mark. Line ends stay as they are."""
     try:
-        return data.decode(encoding).lstrip("\ufeff")
+        text = data.decode(json.detect_encoding(data))
     except UnicodeDecodeError as error:
-        line = unify_line_ends(data[: error.start].decode(encoding)).count("\n") + 1
-        raise ConstraintError(
-            f"{place}, line {line}: byte 0x{data[error.start]:02X} is not valid {encoding}. The file is damaged, or "
-            "in a legacy encoding such as Windows-1252, which cannot be told from others. Save it as UTF-8."
-        ) from None
-
-
-def _unmarked_wide_encoding(data: bytes, place: str) -> str:
-    """Text in any script has line ends or is mostly ASCII, and the wrong width or byte order gives neither."""
-    evidence = {}
-    for encoding in ("UTF-32-LE", "UTF-32-BE", "UTF-16-LE", "UTF-16-BE"):
-        try:
-            text = data.decode(encoding)
-        except UnicodeDecodeError:
-            continue
-        line_ends, ascii_count = text.count("\n") + text.count("\r"), len(text.encode("ascii", "ignore"))
-        if "\0" not in text and (line_ends or 2 * ascii_count >= len(text)):
-            evidence[encoding] = (line_ends, ascii_count)
-    if not evidence:
-        line = data.count(b"\n", 0, data.index(b"\0")) + 1
-        raise ConstraintError(f"{place}, line {line}: holds a NUL byte, so it is not a text file. Save it as UTF-8.")
-    return max(evidence, key=evidence.__getitem__)
+        text = error.object[: error.start].decode(error.encoding)
+        cause = f"byte 0x{error.object[error.start]:02X} is not valid {error.encoding.upper()}"
+    else:
+        if "\0" not in text:
+            return text
+        text, cause = text.partition("\0")[0], "holds a NUL byte: it is not a text file, or it is UTF-16 with no mark"
+    line = unify_line_ends(text).count("\n") + 1
+    raise ConstraintError(f"{place}, line {line}: {cause}. Save it as UTF-8.")
 
 
 def parse_json(text: str, place: str, *, first_line: int = 1) -> Any:
@@ -135,39 +80,31 @@ def parse_json(text: str, place: str, *, first_line: int = 1) -> Any:
         return _DECODER.decode(text)
     except json.JSONDecodeError as error:
         offset, cause = _syntax_fault(text, error)
-    except _RepeatedKey as key:
-        offset = _offset_of_repeated_key(text, str(key))
-        cause = f"the key {str(key)!r} is given twice, with different values. Keep one"
-    except _NotFinite as constant:
-        offset, cause = _offset_of_token(text, str(constant)), f"{constant} is not a JSON number"
-    except _HugeNumber as number:
-        kind, offset, cause = LimitError, _offset_of_token(text, str(number)), "this number is too long"
+    except _Refusal as refusal:
+        kind, offset, cause = refusal.kind, _offset_of(refusal, text), str(refusal)
     except RecursionError:
-        kind, offset, cause = LimitError, _offset_of_deepest(text), "the JSON is nested too deeply"
+        kind, offset, cause = LimitError, _next_token(text, 0), "the JSON is nested too deeply"
     line, column = first_line + text.count("\n", 0, offset), offset - text.rfind("\n", 0, offset)
     raise kind(f"{place}, line {line}, column {column}: {cause}.")
 
 
 def line_of(text: str, path: Iterable[str | int]) -> int:
     """The line of a valid JSON text on which the member at `path` begins, or else its nearest ancestor."""
-    wanted = [str(step) for step in path]
-    depth = offset = 0
-    for steps, token, _ in _walk(text):
-        if len(steps) == depth + 1 and depth < len(wanted) and list(map(str, steps)) == wanted[: depth + 1]:
-            depth, offset = depth + 1, token.start()
+    offset, start = 0, _next_token(text, 0)
+    for step in map(str, path):
+        found = next((offsets for key, *offsets in _members(text, start) if key == step), None)
+        if found is None:
+            break
+        offset, start = found
     return text.count("\n", 0, offset) + 1
 
 
-class _RepeatedKey(Exception):
-    pass
+class _Refusal(Exception):
+    """Raised by the decoder's hooks, which are not told where in the text they are."""
 
-
-class _NotFinite(Exception):
-    pass
-
-
-class _HugeNumber(Exception):
-    pass
+    def __init__(self, cause: str, kind: type[Error] = ConstraintError, repeated_key: str | None = None) -> None:
+        super().__init__(cause)
+        self.kind, self.repeated_key = kind, repeated_key
 
 
 def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -175,12 +112,12 @@ def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     if len(members) < len(pairs):
         for key, value in pairs:
             if value is not members[key] and not _is_same(value, members[key]):
-                raise _RepeatedKey(key)
+                raise _Refusal(f"the key {key!r} is given twice, with different values. Keep one", repeated_key=key)
     return members
 
 
 def _is_same(first: Any, second: Any) -> bool:
-    """`==` takes true for 1."""
+    """Unlike `==`, this tells true from 1."""
     if type(first) is not type(second) or first != second:
         return False
     if isinstance(first, dict):
@@ -194,7 +131,7 @@ def _decimal(digits: str) -> Decimal:
             return Decimal(digits)
     except InvalidOperation:
         pass
-    raise _HugeNumber(digits)
+    raise _Refusal("this number is too long", LimitError)
 
 
 def _integer(digits: str) -> int:
@@ -210,7 +147,7 @@ def _fraction(digits: str) -> float | Decimal:
 
 
 def _constant(name: str) -> None:
-    raise _NotFinite(name)
+    raise _Refusal(f"{name} is not a JSON number")
 
 
 _DECODER = json.JSONDecoder(
@@ -219,75 +156,44 @@ _DECODER = json.JSONDecoder(
 
 
 def _syntax_fault(text: str, error: json.JSONDecodeError) -> tuple[int, str]:
-    before, rest = text[: error.pos].rstrip(" \t\r\n"), text[error.pos :]
-    if not text.strip():
-        return 0, "there is no JSON here: the text is empty"
+    before, rest = text[: error.pos].rstrip(), text[error.pos :]
     if not rest:
-        return len(before), "the JSON ends before its last bracket is closed"
-    if "trailing comma" in error.msg:  # Python 3.13 and later point at the comma.
-        return error.pos, "JSON allows no trailing comma. Remove it"
-    if before.endswith(",") and rest.startswith(("]", "}")):
-        return len(before) - 1, "JSON allows no trailing comma. Remove it"
-    for pattern, cause in _MISTAKES.items():
-        if re.match(pattern, rest):
-            return error.pos, cause
-    cause = _PLAIN_WORDS.get(error.msg, error.msg)
-    return error.pos, f"{cause}, found {rest[:20].splitlines()[0]!r}" if cause.startswith("expected") else cause
+        return len(before), "the JSON ends before it is complete" if before else "the text is empty"
+    if "trailing comma" in error.msg or (before.endswith(",") and rest[0] in "]}"):  # `json` says so from Python 3.13.
+        return text.rindex(",", 0, error.pos + 1), "JSON allows no trailing comma. Remove it"
+    return error.pos, f"{error.msg.removesuffix(' at')} at {rest[:20]!r}"
 
 
-def _walk(text: str) -> Iterator[tuple[list[str | int], re.Match[str], bool]]:
-    """Each key and each value's first token, with the live path to it and whether it is a key."""
-    steps: list[str | int] = []
-    previous = ""
-    for token in _TOKEN.finditer(text):
-        word = token[0]
-        in_array = bool(steps) and isinstance(steps[-1], int)
-        if word in ("]", "}"):
-            del steps[-1:]
-        elif word == "," and in_array:
-            steps[-1] = int(steps[-1]) + 1
-        elif word not in (",", ":"):
-            is_key = previous in ("{", ",") and bool(steps) and not in_array
-            if is_key:
-                steps[-1] = _key(word)
-            yield steps, token, is_key
-            if word in ("[", "{"):
-                steps.append(0 if word == "[" else "")
-        previous = word
-
-
-def _key(word: str) -> str:
-    """The walk may run on past the first fault, where a key can be anything."""
-    try:
-        return str(json.loads(word))
-    except ValueError:
-        return word
-
-
-def _offset_of_token(text: str, word: str) -> int:
-    return next((token.start() for token in _TOKEN.finditer(text) if token[0].startswith(word)), 0)
-
-
-def _offset_of_repeated_key(text: str, key: str) -> int:
-    value_at_depth: dict[int, Any] = {}
-    for steps, token, is_key in _walk(text):
-        if token[0] == "{":
-            value_at_depth.pop(len(steps) + 1, None)
-        elif is_key and steps[-1] == key and (colon := _COLON.match(text, token.end())):
+def _offset_of(refusal: _Refusal, text: str) -> int:
+    """Descends into the member that the decoder refuses, until it reaches a number or a repeated key."""
+    start = _next_token(text, 0)
+    while True:
+        earlier: dict[str, Any] = {}
+        for key, member_start, value_start in _members(text, start):
             try:
-                value = _DECODER.raw_decode(text, colon.end())[0]
-            except (ValueError, RecursionError, _RepeatedKey, _NotFinite, _HugeNumber):  # The fault lies inside.
-                continue
-            if not _is_same(value_at_depth.setdefault(len(steps), value), value):
-                return token.start()
-    return 0
-
-
-def _offset_of_deepest(text: str) -> int:
-    depth = offset = 0
-    for steps, token, _ in _walk(text):
-        if len(steps) > depth:
-            depth, offset = len(steps), token.start()
-            if depth >= sys.getrecursionlimit():
+                value = _DECODER.raw_decode(text, value_start)[0]
+            except _Refusal:
+                start = value_start
                 break
-    return offset
+            if key == refusal.repeated_key and not _is_same(earlier.setdefault(key, value), value):
+                return member_start
+        else:
+            return start
+
+
+def _members(text: str, start: int) -> Iterator[tuple[str, int, int]]:
+    """For the object or array at `start`: each key or index, with the offsets of its member and of its value."""
+    offset = start + 1
+    for index in count() if text[start] in "{[" else ():
+        key, member_start = str(index), _next_token(text, offset)
+        if text[member_start] in "]}":
+            return
+        if text[start] == "{":
+            key, offset = _DECODER.raw_decode(text, member_start)
+        offset = _next_token(text, offset)
+        yield key, member_start, offset
+        offset = _DECODER.raw_decode(text, offset)[1]
+
+
+def _next_token(text: str, offset: int) -> int:
+    return next(_NOT_A_SEPARATOR.finditer(text, offset)).start()

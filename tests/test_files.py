@@ -5,13 +5,12 @@ from decimal import Decimal
 import pytest
 
 import llamacpp_ext as lx
-from llamacpp_ext._files import line_of, parse_json, read_json, read_text, write_atomically
+from llamacpp_ext._files import line_of, parse_json, read_text, write_atomically
 
 ENCODINGS = ["utf-8", "utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be"]
 
 
-@pytest.mark.parametrize("encoding", ENCODINGS)
-@pytest.mark.parametrize("mark", ["", "\ufeff"])
+@pytest.mark.parametrize(("encoding", "mark"), [("utf-8", ""), *((encoding, "\ufeff") for encoding in ENCODINGS)])
 def test_every_encoding_and_line_end_gives_the_same_text(tmp_path, encoding, mark):
     for text in ['{"a": "é😀"}', "是\n否\n", "一\n", "да\nнет", "x", "", "a\u2028b\n\nc\n"]:
         for line_end in ["\n", "\r\n", "\r"]:
@@ -25,6 +24,8 @@ def test_every_encoding_and_line_end_gives_the_same_text(tmp_path, encoding, mar
         ("one\r\ntwo\r\ncafé\r\n".encode("cp1252"), "line 3: byte 0xE9 is not valid UTF-8.*Save it as UTF-8"),
         ("a\nb".encode("utf-16")[:-1], "line 2: .* not valid UTF-16"),
         (b"a\nbc\0def\n\n", "line 2: holds a NUL byte"),
+        ("是\n否\n".encode("utf-16-le"), "line 2: holds a NUL byte.*Save it as UTF-8"),
+        (b"\xef\xbb\xbfa\n\xe9", "line 2: byte 0xE9"),
         (b"GGUF\x03\0\0\0\0\0\0\0", "not a text file"),
     ],
 )
@@ -37,7 +38,7 @@ def test_what_is_not_unicode_text_is_refused_with_its_line(tmp_path, content, me
 def test_a_missing_file_and_a_directory_are_named(tmp_path):
     for path in (tmp_path / "absent.json", tmp_path):
         with pytest.raises(lx.ConstraintError, match=f"{path.name}: cannot be read"):
-            read_json(path)
+            read_text(path)
 
 
 @pytest.mark.parametrize(
@@ -45,22 +46,24 @@ def test_a_missing_file_and_a_directory_are_named(tmp_path):
     [
         ('{\n"a": 1,\n}', "line 2, column 7: JSON allows no trailing comma"),
         ("[\n1,\n\n]", "line 2, column 2: JSON allows no trailing comma"),
-        ('{\n// why\n"a": 1}', "line 2, column 1: JSON has no comments"),
-        ('{"a": 1 /* why */}', "line 1, column 9: JSON has no comments"),
+        ('{\n// why\n"a": 1}', "line 2, column 1: .* at '// why"),
+        ('{"a": 1 /* why */}', "line 1, column 9: .* at '/\\* why"),
         ("{'a': 1}", "line 1, column 2: .*double quotes"),
-        ("{“a”: 1}", "line 1, column 2: .*typographic quote"),
-        ('{"a":\u00a01}', "line 1, column 6: .*invisible"),
-        ('{"a":\n True}', "line 2, column 2: JSON writes true"),
-        ("```json\n{}\n```", "line 1, column 1: .*code fence"),
+        ("{“a”: 1}", "line 1, column 2: .*double quotes at '“a”"),
+        ('{"a":\u00a01}', "line 1, column 6: .* at '.xa01"),
+        ('{"a":\n True}', "line 2, column 2: Expecting value at 'True"),
+        ("```json\n{}\n```", "line 1, column 1: Expecting value at '```json"),
         ('{"NaN": "NaN",\n"b": NaN}', "line 2, column 6: NaN is not a JSON number"),
         ("[\n-Infinity]", "line 2, column 1: -Infinity is not"),
         ('{"a": {"k": 1},\n"b": {"k": 1,\n"\\u006b": true}}', "line 3, column 1: the key 'k' is given twice"),
         ('[{"k": 1, "k": 1},\n{"k": 1, "k": 2}]', "line 2, column 10: the key 'k' is given twice"),
-        ('{"pattern": "\\d+"}', "line 1, column 14: .*written twice"),
-        ('{"a": "b\n"}', "line 1, column 9: .*raw line break"),
-        ('{"a": 1\n"b": 2}', "line 2, column 1: expected a comma"),
+        ('{"k": 1,\n"k": 2,\n"z": 3\n}', "line 2, column 1: the key 'k' is given twice"),
+        ('{"k": 1, "k": 2,\n"z": [0, NaN', "line 2, column 10: NaN is not"),
+        ('{"pattern": "\\d+"}', "line 1, column 14: Invalid .escape"),
+        ('{"a": "b\n"}', "line 1, column 9: Invalid control character"),
+        ('{"a": 1\n"b": 2}', "line 2, column 1: Expecting ','"),
         ('{"a": [1]\n\n', "line 1, column 10: the JSON ends before"),
-        ("{}\n{}", "line 2, column 1: more text follows"),
+        ("{}\n{}", "line 2, column 1: Extra data"),
         (" \n", "line 1, column 1: .*empty"),
     ],
 )
