@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 
 from .._errors import LimitError
 from .._grammar.automaton import Automaton
-from .._grammar.nodes import MAX_CODE_POINT, Node
+from .._grammar.nodes import MAX_CODE_POINT, Node, Repeat
 from .._native_automata import ffi, lib
-from .expression import encode
+from .expression import ANY_CHARACTER, write_expression
 
 MAX_STATES = 100_000
 """The most states of one automaton, counted before it is minimised."""
@@ -33,6 +33,18 @@ def determinize(node: Node, *, max_states: int = MAX_STATES) -> Automaton:
     """The automaton of a node that holds only text, with no recursion. The limit on work follows `max_states`."""
     expression = encode(node)
     return _build(max_states, lib.lx_automaton_determinize, expression, len(expression))
+
+
+def encode(node: Node) -> bytes:
+    return write_expression(node, with_lengths)
+
+
+def with_lengths(automaton: Automaton, low: int, high: int | None, max_states: int = MAX_STATES) -> Automaton:
+    """The texts of `automaton` that have from `low` to `high` characters."""
+    if not low and high is None:
+        return automaton
+    lengths = determinize(Repeat(ANY_CHARACTER, low, high), max_states=max_states)
+    return intersect(automaton, lengths, max_states=max_states)
 
 
 def minimize(automaton: Automaton) -> Automaton:

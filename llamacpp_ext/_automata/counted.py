@@ -10,9 +10,8 @@ from typing import NamedTuple
 
 from .._errors import LimitError
 from .._grammar.automaton import Automaton
-from .._grammar.nodes import MAX_COUNT, Lexeme, Node, Repeat, Spelling
-from .algebra import ANY_TEXT, MAX_STATES, accepts, determinize, intersect, measure
-from .expression import ANY_CHARACTER
+from .._grammar.nodes import MAX_COUNT, Lexeme, Node, Spelling
+from .algebra import ANY_TEXT, MAX_STATES, accepts, intersect, measure, with_lengths
 
 
 class Counted(NamedTuple):
@@ -33,10 +32,7 @@ class Counted(NamedTuple):
         return Counted(automaton, max(self.low, other.low), least(self.high, other.high))
 
     def unrolled(self, max_states: int = MAX_STATES) -> Automaton:
-        if not self.low and self.high is None:
-            return self.automaton
-        lengths = determinize(Repeat(ANY_CHARACTER, self.low, self.high), max_states=max_states)
-        return intersect(self.automaton, lengths, max_states=max_states)
+        return with_lengths(*self, max_states)
 
     def lexeme(self, spelling: Spelling, source: Node | None = None, max_states: int = MAX_STATES) -> Lexeme | None:
         """None if there is no text. `source` is the same language."""

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from array import array
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import chain
 
@@ -48,7 +49,8 @@ class Assertion(Rule):
     negated: bool = False
 
 
-def encode(root: Node) -> bytes:
+def write_expression(root: Node, unroll: Callable[[Automaton, int, int | None], Automaton]) -> bytes:
+    """`unroll(automaton, low, high)` gives the automaton of a lexeme together with its bounds on length."""
     words: list[int] = []
     order = [root]
     numbers = {root: 0}
@@ -74,6 +76,8 @@ def encode(root: Node) -> bytes:
             words += (_ALTERNATION, len(node.options), *map(number, node.options))
         elif type(node) is Assertion:
             words += (_BEHIND if node.behind else _AHEAD, 2, number(node.body), node.negated)
+        elif type(node) is Lexeme and node.spelling is Spelling.TEXT:
+            words += (_SEQUENCE, 1, number(_graph_of(unroll(node.automaton, node.min_length, node.max_length))))
         else:
             words += (_SEQUENCE, 1, number(_rewritten(node)))
     return array("I", words).tobytes()
@@ -87,17 +91,7 @@ def _rewritten(node: Node) -> Node:
             return Alternation(tuple(map(Literal, node.options)))
         case Graph():
             return _rules_of(node)
-        case Lexeme(spelling=Spelling.TEXT):
-            return _graph_of(_unrolled(node))
     raise TypeError(f"A {type(node).__name__} is not plain text, so it has no automaton.")
-
-
-def _unrolled(lexeme: Lexeme) -> Automaton:
-    from .algebra import determinize, intersect  # That module imports this one.
-
-    if not lexeme.min_length and lexeme.max_length is None:
-        return lexeme.automaton
-    return intersect(lexeme.automaton, determinize(Repeat(ANY_CHARACTER, lexeme.min_length, lexeme.max_length)))
 
 
 def _graph_of(automaton: Automaton) -> Graph:

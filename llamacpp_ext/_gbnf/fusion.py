@@ -17,6 +17,7 @@ from .._automata import MAX_STATES, accepts, determinize
 from .._errors import LimitError
 from .._grammar.automaton import Automaton
 from .._grammar.builder import Builder, ranges_of, rewrite
+from .._grammar.constructors import gather_literals
 from .._grammar.json_spelling import MUST_ESCAPE, Speller
 from .._grammar.nodes import (
     MAX_CODE_POINT,
@@ -34,7 +35,6 @@ from .._grammar.nodes import (
 )
 from .._grammar.passes.counts import Count, count_of, sum_of
 from .._grammar.passes.tail_calls import tail_corners
-from .._grammar.passes.trie import gather_literals
 from .._grammar.ranges import Ranges, clip, text_ranges
 from .._grammar.walk import components, reachable
 
@@ -82,7 +82,7 @@ class _Fuser:
     def rebuild(self, node: Node, parts: list[Node]) -> Node:
         if not parts:
             return self.lexemes.get(node) or node
-        return self.builder.rebuild(node, gather_literals(parts, 2) if type(node) is Alternation else parts)
+        return self.builder.rebuild(node, gather_literals(parts) if type(node) is Alternation else parts)
 
     def _study(self, node: Node) -> None:
         parts = children(node)

@@ -1,8 +1,8 @@
-"""Makes nodes in a normal form, and rewrites whole grammars into it.
+"""Hash-consing of nodes, and rewriting of whole grammars.
 
-A builder gives equal expressions the same node, folds away what is empty or impossible, and joins neighbouring
-literals and character sets. It also puts a nameless rule around any expression that nests deeply, so that a pass may
-recurse within one rule's body. It looks into no rule, so a rule may get its body afterwards.
+A `Builder` makes nodes with the functions of `constructors`, and returns the same node for equal expressions, so that
+passes can compare them by identity. It also wraps any deeply nested expression in a nameless rule, so that a pass may
+recurse within one rule's body.
 """
 
 from __future__ import annotations
@@ -10,11 +10,10 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import replace
 
-from .._errors import LimitError
+from . import constructors
 from .nodes import (
     EMPTY,
     IMPOSSIBLE,
-    MAX_COUNT,
     Alternation,
     CharSet,
     Distinct,
@@ -31,9 +30,6 @@ from .ranges import Ranges, text_ranges
 from .walk import components, postorder
 
 _DEEPEST = 12
-# Only short things are copied into their parents. Otherwise a grammar whose rules each double the last would explode.
-_MOST_SPLICED = 16
-_LONGEST_JOINED = 200
 
 
 class Builder:
@@ -56,55 +52,21 @@ class Builder:
         return self._made.setdefault((CharSet, merged), CharSet(merged))
 
     def sequence(self, *parts: Node) -> Node:
-        flat: list[Node] = []
-        for part in parts:
-            if part is IMPOSSIBLE:
-                return IMPOSSIBLE
-            for piece in part.parts if type(part) is Sequence and len(part.parts) <= _MOST_SPLICED else (part,):
-                last = flat[-1] if flat else None
-                if type(piece) is Literal and type(last) is Literal and len(last.text + piece.text) <= _LONGEST_JOINED:
-                    flat[-1] = self.literal(last.text + piece.text)
-                else:
-                    flat.append(piece)
-        if len(flat) < 2:
-            return flat[0] if flat else EMPTY
-        joined = tuple(flat)
-        return self._nest((Sequence, joined), Sequence(joined), joined)
+        return self._shared(constructors.sequence(*parts, make_literal=self.literal))
 
     def alternation(self, *options: Node) -> Node:
-        flat: dict[Node, None] = {}
-        for option in options:
-            if type(option) is Alternation and len(option.options) <= _MOST_SPLICED:
-                flat.update(dict.fromkeys(option.options))
-            else:
-                flat[option] = None
+        """Also drops repeated options, merges those of one character into a set, and writes `x | ""` as `x?`."""
+        flat = dict.fromkeys(constructors.flat_options(options))
         kept = [option for option in flat if option is not EMPTY]
         characters = {option: ranges for option in kept if (ranges := ranges_of(option))}
         if len(characters) > 1:
             merged = self.char_set(span for ranges in characters.values() for span in ranges)
             kept = list(dict.fromkeys(merged if option in characters else option for option in kept))
-        if len(kept) < 2:
-            node = kept[0] if kept else IMPOSSIBLE
-        else:
-            joined = tuple(kept)
-            node = self._nest((Alternation, joined), Alternation(joined), joined)
+        node = self._shared(constructors.alternation(*kept))
         return self.optional(node) if EMPTY in flat else node
 
     def repeat(self, body: Node, low: int, high: int | None) -> Node:
-        if (high is not None and high < low) or (body is IMPOSSIBLE and low):
-            return IMPOSSIBLE
-        if high == 0 or body is EMPTY or body is IMPOSSIBLE:
-            return EMPTY
-        if low > MAX_COUNT:
-            raise LimitError(f"A minimum count of {low} is above the limit of {MAX_COUNT}.")
-        high = high and min(high, MAX_COUNT)
-        if low == high == 1:
-            return body
-        # With at most one iteration required inside, the counts of nested repeats leave no gaps.
-        if type(body) is Repeat and body.min <= 1:
-            total = None if high is None or body.max is None else high * body.max
-            return self.repeat(body.body, low * body.min, total)
-        return self._nest((Repeat, body, low, high), Repeat(body, low, high), (body,))
+        return self._shared(constructors.repeat(body, low, high))
 
     def optional(self, body: Node) -> Node:
         return self.repeat(body, 0, 1)
@@ -141,7 +103,17 @@ class Builder:
                 return replace(node, edges=tuple((source, label, target) for (source, _, target), label in edges))
         return node
 
-    def _nest(self, key: Hashable, node: Node, parts: tuple[Node, ...]) -> Node:
+    def _shared(self, node: Node) -> Node:
+        """The first node made that equals `node`, inside a nameless rule if it is nested too deeply."""
+        key: Hashable
+        if type(node) is Sequence and node.parts:
+            key = Sequence, (parts := node.parts)
+        elif type(node) is Alternation and node.options:
+            key = Alternation, (parts := node.options)
+        elif type(node) is Repeat:
+            key = Repeat, (parts := (node.body,)), node.min, node.max
+        else:
+            return node
         made = self._made.get(key)
         if made is None:
             depth = 1 + max([self._depths.get(part, 0) for part in parts])

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterable
 
+from .._grammar.constructors import alternation, optional, sequence
 from .._grammar.nodes import IMPOSSIBLE, Alternation, CharSet, Literal, Node, Repeat, Sequence
 from .._schema.sets.numbers import ranges
 from .._schema.sets.numbers.values import Exact, places_of
@@ -20,8 +21,8 @@ def one_of(patterns: Iterable[str]) -> str:
 
 def integers(low: int, high: int) -> str:
     """Signed, and each value in one spelling."""
-    negative = ranges.chain(Literal("-"), ranges.integers(max(1, -high), -low))
-    return _pattern(ranges.either([negative, ranges.integers(max(0, low), high)]))
+    negative = sequence(Literal("-"), ranges.integers(max(1, -high), -low))
+    return _pattern(alternation(negative, ranges.integers(max(0, low), high)))
 
 
 def decimals(low: Exact, high: Exact, places: int, *, scientific: bool = False) -> str:
@@ -31,12 +32,12 @@ def decimals(low: Exact, high: Exact, places: int, *, scientific: bool = False) 
 
     def unsigned(least: Exact, most: Exact) -> Node:
         plain = ranges.decimals(least, most, places, bare=True)
-        return ranges.either([plain, ranges.scientific(least, most, places, 2)]) if scientific else plain
+        return alternation(plain, ranges.scientific(least, most, places, 2)) if scientific else plain
 
     if low == -high:
-        return _pattern(ranges.chain(ranges.optional(Literal("-")), unsigned(0, high)))
-    negative = ranges.chain(Literal("-"), unsigned(max(0, -high), -low)) if low < 0 else IMPOSSIBLE
-    return _pattern(ranges.either([negative, unsigned(max(0, low), high)]))
+        return _pattern(sequence(optional(Literal("-")), unsigned(0, high)))
+    negative = sequence(Literal("-"), unsigned(max(0, -high), -low)) if low < 0 else IMPOSSIBLE
+    return _pattern(alternation(negative, unsigned(max(0, low), high)))
 
 
 def multiples(step: Exact) -> str | None:

@@ -15,11 +15,12 @@ from .._automata import MAX_STATES
 from .._automata.counted import Counted
 from .._automata.expression import ANY_CHARACTERS
 from .._errors import ConstraintError, LimitError
+from .._grammar.constructors import alternation, gather_literals, sequence
 from .._grammar.nodes import EMPTY, Alternation, Literals, Node, Repeat, Sequence
 from .assertions import END, END_OF_LAST_LINE, OPTIONAL_NEWLINE, START, looked_ahead
 from .dialects import IGNORE_CASE, VERBOSE, Fault, Mode
 from .lengths import counted_language
-from .parser import alternation_of, parse, sequence_of
+from .parser import parse
 
 _MAX_ANALYSED_DEPTH = 12
 _MAX_TRIMMED_PARTS = 1_000
@@ -104,7 +105,7 @@ class _Ends:
             del parts[end]
         if parts:
             parts[end] = self._close_part(parts[end], at_start, depth)
-        return sequence_of(parts) if parts or not self.search else ANY_CHARACTERS
+        return sequence(*parts) if parts or not self.search else ANY_CHARACTERS
 
     def _close_part(self, node: Node, at_start: bool, depth: int) -> Node:
         if node in ((START,) if at_start else (END, END_OF_LAST_LINE)):
@@ -114,7 +115,7 @@ class _Ends:
             removed = self.removed
             options = [self.close(option, at_start=at_start, depth=depth + 1) for option in node.options]
             if self.removed > removed:
-                return alternation_of(options)
+                return alternation(*gather_literals(options))
         if not self.search or (at_start and looked_ahead(node)[:1] == (START,)):
             return node
         if type(node) is Repeat:

@@ -12,7 +12,8 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from .._errors import LimitError
-from .._grammar.nodes import IMPOSSIBLE, MAX_COUNT, Alternation, CharSet, Literal, Literals, Node, Repeat, Sequence
+from .._grammar.constructors import alternation, gather_literals, sequence
+from .._grammar.nodes import IMPOSSIBLE, MAX_COUNT, Alternation, CharSet, Literal, Node, Repeat, Sequence
 from .assertions import anchor, lookaround
 from .characters import atom_node, character_node, class_end, read_escape
 from .dialects import ASCII, DOT_ALL, IGNORE_CASE, MULTILINE, UNICODE, VERBOSE, Bound, Dialect, Fault, Mode
@@ -24,7 +25,6 @@ MAX_LENGTH = 2_000_000
 
 _MAX_PROPERTIES = 100
 _MAX_CLASSES = 2_000
-_MAX_SPLICED_PARTS = 64
 
 _TOKENS = r"""
     (?P<text>[^\\^$.|?*+()\[{{\ud800-\udfff{also_special}]+)
@@ -73,31 +73,6 @@ def parse(pattern: str, mode: Mode) -> Parsed:
     return _Parser(pattern, mode).parse()
 
 
-def sequence_of(parts: list[Node]) -> Node:
-    """Splices short inner sequences, and joins neighbouring literals."""
-    joined: list[Node] = []
-    texts: list[str] = []
-    for part in parts:
-        for item in part.parts if type(part) is Sequence and len(part.parts) <= _MAX_SPLICED_PARTS else (part,):
-            if type(item) is Literal:
-                texts.append(item.text)
-                continue
-            if texts:
-                joined.append(Literal("".join(texts)))
-                texts.clear()
-            joined.append(item)
-    if texts or not joined:
-        joined.append(Literal("".join(texts)))
-    return joined[0] if len(joined) == 1 else Sequence(tuple(joined))
-
-
-def alternation_of(options: list[Node]) -> Node:
-    if len(options) == 1:
-        return options[0]
-    texts = [option.text for option in options if type(option) is Literal]
-    return Literals(tuple(texts)) if len(texts) == len(options) else Alternation(tuple(options))
-
-
 @dataclass(slots=True)
 class _Group:
     opening: str
@@ -107,7 +82,7 @@ class _Group:
     parts: list[Node] = field(default_factory=list)
 
     def body(self) -> Node:
-        return alternation_of([*self.options, sequence_of(self.parts)])
+        return alternation(*gather_literals([*self.options, sequence(*self.parts)]))
 
 
 class _Parser:
@@ -208,7 +183,7 @@ class _Parser:
         return stopped if high is None else Alternation((stopped, Repeat(body, high, high)))
 
     def read_bar(self, text: str, start: int) -> None:
-        self.group.options.append(sequence_of(self.group.parts))
+        self.group.options.append(sequence(*self.group.parts))
         self.group.parts = []
 
     def read_open(self, text: str, start: int) -> None:

@@ -18,7 +18,7 @@ from types import FrameType
 import llamacpp_ext as lx
 from llamacpp_ext import _automata
 from llamacpp_ext._automata import algebra
-from llamacpp_ext._automata.expression import encode
+from llamacpp_ext._automata.algebra import encode
 from llamacpp_ext._grammar.automaton import Automaton
 from llamacpp_ext._native_automata import lib
 from llamacpp_ext._regex.dialects import Bound, Dialect, Mode

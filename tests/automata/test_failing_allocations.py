@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from llamacpp_ext._automata.expression import encode
+from llamacpp_ext._automata.algebra import encode
 from llamacpp_ext._regex.dialects import Bound, Dialect, Mode
 from llamacpp_ext._regex.parser import parse
 from tests.support.data import ROOT

@@ -14,10 +14,11 @@ from itertools import islice
 from ..._errors import ConstraintError, LimitError
 from .. import nodes
 from ..builder import Builder, rewrite
+from ..constructors import gather_literals
 from ..json_spelling import Speller
 from ..nodes import EMPTY, IMPOSSIBLE, Node, Spelling
 from ..passes.elimination import END, START, Edge, as_rules
-from ..passes.trie import gather_literals, trie
+from ..passes.trie import trie
 from ..walk import reachable
 from .lexemes import AutomatonWriter
 

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable
 from os.path import commonprefix
 
 from ..builder import Builder
-from ..nodes import Literal, Literals, Node
+from ..nodes import Node
 
 
 def trie(builder: Builder, options: Iterable[str], spell: Callable[[str], Node]) -> Node:
@@ -33,11 +33,3 @@ def trie(builder: Builder, options: Iterable[str], spell: Callable[[str], Node])
         previous = text
     close_down_to(0)
     return builder.alternation(*branches[0][1])
-
-
-def gather_literals(options: list[Node], fewest: int) -> list[Node]:
-    """The options of an alternation, with its literals as one set if there are at least `fewest`."""
-    texts = tuple(option.text for option in options if type(option) is Literal)
-    if len(texts) < fewest:
-        return options
-    return [Literals(texts), *(option for option in options if type(option) is not Literal)]

@@ -5,13 +5,14 @@ from __future__ import annotations
 from json.encoder import encode_basestring
 
 from ..._errors import Error, LimitError
+from ..._grammar.constructors import alternation, literals
 from ..._grammar.nodes import IMPOSSIBLE, Lexeme, Node, Rule
 from ..._regex.language import is_text
 from ..faults import MAX_TERMS, Fault
 from ..forms import CONSTANTS, Form, Term
 from ..normal.normalizer import Normalizer
 from ..sets.strings import StringSet
-from .syntax import CONSTANT_TEXTS, Syntax, either, one_of_texts
+from .syntax import CONSTANT_TEXTS, Syntax
 
 _STEPS_PER_STATE = 2
 
@@ -41,7 +42,7 @@ class Context:
                 node = Rule(term.name, IMPOSSIBLE, term.path)
                 self.pending.append((node, form))
             else:
-                node = either(self.scalars(form, term.path))
+                node = alternation(*self.scalars(form, term.path))
                 if node is not IMPOSSIBLE:
                     node = Rule(term.name, node, term.path)
             self.nodes[term] = node
@@ -56,7 +57,7 @@ class Context:
             texts = tuple(map(encode_basestring, writable))
         if form.constants & CONSTANTS:
             texts += tuple(text for constant, text in CONSTANT_TEXTS.items() if form.constants & constant)
-        options = [one_of_texts(texts)] if texts else []
+        options = [literals(texts)] if texts else []
         if len(form.strings) + len(form.numbers) > 1:
             self.normalizer.effort.spend(64)
         try:

@@ -7,6 +7,7 @@ ever called after an opening bracket, so there is no left recursion.
 from __future__ import annotations
 
 from ..._errors import Error
+from ..._grammar.constructors import alternation
 from ..._grammar.nodes import IMPOSSIBLE, Node
 from ..faults import Fault
 from ..forms import Form, Term
@@ -14,7 +15,6 @@ from .arrays import lower_array
 from .context import Context
 from .members import Openness
 from .objects import lower_object
-from .syntax import either
 
 
 def lower(term: Term, context: Context) -> Node:
@@ -29,7 +29,7 @@ def lower(term: Term, context: Context) -> Node:
                 options.append(lower_array(case, context, rule.path))
         except Error as error:
             raise Fault(rule.path, str(error), type(error)) from None
-        rule.body = either(options)
+        rule.body = alternation(*options)
         context.may_have_dead_rules |= rule.body is IMPOSSIBLE
     return root
 
@@ -37,7 +37,7 @@ def lower(term: Term, context: Context) -> Node:
 def _objects(form: Form, context: Context, path: str) -> Node:
     """Objects have no extra keys by default, unless that would leave none that satisfies the schema."""
     for openness in (Openness.OPEN,) if context.extra_keys else Openness:
-        node = either([lower_object(case, context, openness, path) for case in form.objects])
+        node = alternation(*[lower_object(case, context, openness, path) for case in form.objects])
         if node is not IMPOSSIBLE:
             break
     return node

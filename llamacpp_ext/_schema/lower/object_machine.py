@@ -12,6 +12,7 @@ from functools import partial
 from json.encoder import encode_basestring
 from typing import NamedTuple
 
+from ..._grammar.constructors import alternation
 from ..._grammar.nodes import EMPTY, IMPOSSIBLE, Literal, Node, Sequence
 from ..faults import unenforceable
 from ..forms import ANY, NOTHING, UNBOUNDED, ObjectCase, Term
@@ -21,7 +22,6 @@ from .context import Context
 from .key_groups import key_groupings, listed_keys
 from .members import Region, split_by_keys, string_sets
 from .state_machine import explore
-from .syntax import either
 
 _MAX_LISTED_KEYS = 1000
 _MAX_DELAY = 32
@@ -82,7 +82,7 @@ class ObjectMachine:
         for groups in self._groupings or [[]]:
             grouped = [extra for bit, group in enumerate(groups) for extra in self._extras(group, 1 << bit)]
             machines.append(explore(start, partial(self._moves, grouped), self._context.normalizer.effort))
-        return either(machines)
+        return alternation(*machines)
 
     def _plan_counting(self) -> list[list[StringSet]]:
         """The groupings of extra keys. Where there are too many for that, listed keys get a fixed order instead."""
@@ -162,7 +162,7 @@ class ObjectMachine:
             yield self._placed(member, state), target
 
     def _remainder(self, state: _State) -> Node:
-        member = either([extra.member for extra in self._free])
+        member = alternation(*[extra.member for extra in self._free])
         if member is IMPOSSIBLE:
             return EMPTY
         return self._context.syntax.more(member, 0, self._case.max - state.written if self._bounded else None)

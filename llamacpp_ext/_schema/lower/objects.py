@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from json.encoder import encode_basestring
 
+from ..._grammar.constructors import alternation
 from ..._grammar.nodes import IMPOSSIBLE, Literal, Node, Separated
 from ..forms import ANY_OBJECT, UNBOUNDED, ObjectCase
 from .context import Context
 from .members import Openness, extra_regions, named_keys
 from .object_machine import ObjectMachine
-from .syntax import either
 
 
 def lower_object(case: ObjectCase, context: Context, openness: Openness, path: str) -> Node:
@@ -28,7 +28,7 @@ def lower_object(case: ObjectCase, context: Context, openness: Openness, path: s
         members = ObjectMachine(case, ordered, loose, regions, context, path).build()
     else:
         rest = [syntax.member(context.string(keys, key=True), context.node(value)) for keys, value in regions]
-        members = _in_order(case, ordered, either(rest), context)
+        members = _in_order(case, ordered, alternation(*rest), context)
     if openness is not Openness.OPEN and members is not IMPOSSIBLE:
         context.narrowed.append(("no extra keys", path))
     return syntax.object(members)

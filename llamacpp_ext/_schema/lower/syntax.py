@@ -42,15 +42,6 @@ WHITESPACE = _whitespace()
 CONSTANT_TEXTS = {TRUE: "true", FALSE: "false", NULL: "null"}
 
 
-def either(options: list[Node]) -> Node:
-    possible = [option for option in options if option is not IMPOSSIBLE]
-    return possible[0] if len(possible) == 1 else Alternation(tuple(possible)) if possible else IMPOSSIBLE
-
-
-def one_of_texts(texts: tuple[str, ...]) -> Node:
-    return Literal(texts[0]) if len(texts) == 1 else Literals(texts) if texts else IMPOSSIBLE
-
-
 class Syntax:
     """Each gap between two tokens belongs to the token before it, so no text is read in two ways."""
 

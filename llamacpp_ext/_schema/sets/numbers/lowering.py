@@ -13,11 +13,11 @@ from typing import TYPE_CHECKING
 from ...._automata import NO_TEXT, determinize, difference, intersect, union
 from ...._errors import LimitError
 from ...._grammar.automaton import Automaton
+from ...._grammar.constructors import alternation, optional, sequence
 from ...._grammar.nodes import IMPOSSIBLE, Alternation, Lexeme, Literal, Literals, Node, Rule
 from . import ranges
 from .extent import Caps, Side, caps_of, clipped, side_of
 from .multiples import EXACT_DIGITS, multiples, near_misses, remainders, too_many_remainders
-from .ranges import chain, either, optional
 from .values import (
     DECIMAL_PRECISION,
     LARGEST_DOUBLE,
@@ -88,23 +88,27 @@ _lower_cached = lru_cache(maxsize=512)(_lower)
 
 def _determinize_in_parts(node: Node) -> Automaton:
     """The intervals between many excluded values have alike tails, which fall together only once they are minimised."""
-    options = node.options if type(node) is Alternation else (node,)
+    options = _all_options(node)
     if len(options) <= _MANY_OPTIONS:
         return determinize(node)
     half = len(options) // 2
-    first, second = (_determinize_in_parts(either(part)) for part in (options[:half], options[half:]))
+    first, second = (_determinize_in_parts(alternation(*part)) for part in (options[:half], options[half:]))
     return union(first, second, max_states=_MAX_STATES)
+
+
+def _all_options(node: Node) -> list[Node]:
+    return [each for option in node.options for each in _all_options(option)] if type(node) is Alternation else [node]
 
 
 def _signed(positive: Side, negative: Side, unsigned: Callable[[Side], Node]) -> Node:
     def after(sign: Node, node: Node) -> Node:
-        if type(node) is Alternation and len(node.options) > _MANY_OPTIONS:
-            return either(chain(sign, option) for option in node.options)
-        return chain(sign, node)
+        if len(options := _all_options(node)) > _MANY_OPTIONS:
+            return alternation(*(sequence(sign, option) for option in options))
+        return sequence(sign, node)
 
     if positive == negative:
         return after(optional(_MINUS), unsigned(positive))
-    return either([after(_MINUS, unsigned(negative)), unsigned(positive)])
+    return alternation(after(_MINUS, unsigned(negative)), unsigned(positive))
 
 
 @lru_cache(maxsize=64)
@@ -114,18 +118,18 @@ def _unsigned(side: Side, caps: Caps) -> Node:
     scientific = (
         ranges.scientific(*interval, caps.mantissa_places, caps.exponent_digits) for interval in side.decimals
     )
-    return either([_plain(side, caps, side.whole_digits), *scientific])
+    return alternation(_plain(side, caps, side.whole_digits), *scientific)
 
 
 def _any_magnitude(whole_digits: int, caps: Caps) -> Node:
     """Where no bound applies, a mantissa may have any form as long as the value cannot overflow."""
     safe_exponent = exponent_of(LARGEST_DOUBLE) - whole_digits
     whole = ranges.integers(0, 10**whole_digits - 1)
-    fraction = chain(ranges.POINT, ranges.digits(1, caps.places))
+    fraction = sequence(ranges.POINT, ranges.digits(1, caps.places))
     exponent = ranges.exponents(-(10**caps.exponent_digits), safe_exponent, caps.exponent_digits)
     huge = ranges.scientific(10 ** (safe_exponent + 1), LARGEST_DOUBLE, caps.mantissa_places, caps.exponent_digits)
-    ordinary = chain(whole, optional(fraction), optional(Rule("exponent", exponent)))
-    return ordinary if huge is IMPOSSIBLE else either([ordinary, Rule("huge-number", huge)])
+    ordinary = sequence(whole, optional(fraction), optional(Rule("exponent", exponent)))
+    return ordinary if huge is IMPOSSIBLE else alternation(ordinary, Rule("huge-number", huge))
 
 
 def _plain(side: Side, caps: Caps, digits_before_point: int) -> Node:
@@ -133,9 +137,9 @@ def _plain(side: Side, caps: Caps, digits_before_point: int) -> Node:
     largest = 10**digits_before_point - power_of_ten(-caps.places)
     decimals = clipped(side.decimals, 0, largest)
     if side.integers == tuple((-(-low // 1), high // 1) for low, high in decimals):
-        return either(ranges.decimals(*interval, caps.places, bare=True) for interval in decimals)
+        return alternation(*(ranges.decimals(*interval, caps.places, bare=True) for interval in decimals))
     options = [ranges.integers(*interval) for interval in side.integers]
-    return either([*options, *(ranges.decimals(*interval, caps.places) for interval in decimals)])
+    return alternation(*options, *(ranges.decimals(*interval, caps.places) for interval in decimals))
 
 
 def _stepped(numbers: NumberSet, positive: Side, negative: Side, caps: Caps) -> Automaton:
@@ -173,7 +177,7 @@ def _stepped_scientific(side: Side, step: Exact | None, avoided: list[Exact], ca
     # Below the least avoided step nothing is a multiple of any, until the quotient underflows.
     highest = min(avoided) * power_of_ten(-1) * 9 if avoided else LARGEST_DOUBLE
     if step is None:
-        return either(within(power_of_ten(-323) * max(1, *avoided), highest, caps.mantissa_places))
+        return alternation(*within(power_of_ten(-323) * max(1, *avoided), highest, caps.mantissa_places))
     options = []
     if step.numerator == 1:
         # By a step that no double holds, a huge quotient overflows or exceeds the precision of Decimal.
@@ -181,11 +185,13 @@ def _stepped_scientific(side: Side, step: Exact | None, avoided: list[Exact], ca
         options += within(10**_PLAIN_EXPONENTS.stop, largest, min(caps.mantissa_places, _PLAIN_EXPONENTS.stop))
     for exponent in range(max(exponent_of(step), _STEPPED_SMALL_EXPONENTS.start), _STEPPED_SMALL_EXPONENTS.stop):
         unit = power_of_ten(exponent)
-        shape = either(within(unit, min(highest, 10 * unit - step / 10**caps.mantissa_places), caps.mantissa_places))
+        shape = alternation(
+            *within(unit, min(highest, 10 * unit - step / 10**caps.mantissa_places), caps.mantissa_places)
+        )
         mark = ranges.exponents(exponent, exponent, caps.exponent_digits)
-        whole_steps = determinize(chain(Lexeme(multiples(step / unit)), mark))
+        whole_steps = determinize(sequence(Lexeme(multiples(step / unit)), mark))
         options.append(Lexeme(intersect(determinize(shape), whole_steps)))
-    return either(options)
+    return alternation(*options)
 
 
 def _few_members(numbers: NumberSet, positive: Side, negative: Side) -> list[Value] | None:

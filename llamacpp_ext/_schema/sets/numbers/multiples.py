@@ -13,8 +13,9 @@ from functools import lru_cache
 from ...._automata import determinize, minimize
 from ...._errors import LimitError
 from ...._grammar.automaton import Automaton, Edge
+from ...._grammar.constructors import alternation, optional, repeat, sequence
 from ...._grammar.nodes import Lexeme, Literal
-from .ranges import POINT, chain, digits, either, optional, repeated
+from .ranges import POINT, digits
 from .values import Exact, places_of, plain_text
 
 EXACT_DIGITS = 15
@@ -43,9 +44,9 @@ def multiples(step: Exact) -> Automaton:
         return minimize(_by_remainder(modulus, int(step * 10 ** places_of(step)), places_of(step)))
     whole = Lexeme(minimize(Automaton.from_states(_whole_states(modulus))))
     zeros = Literal(str(step // modulus)[1:])
-    zero = chain(optional(Literal("-")), Literal("0"))
-    fraction = optional(chain(POINT, repeated(Literal("0"), 0, None)))
-    return determinize(chain(either([zero, chain(whole, zeros)]), fraction))
+    zero = sequence(optional(Literal("-")), Literal("0"))
+    fraction = optional(sequence(POINT, repeat(Literal("0"), 0, None)))
+    return determinize(sequence(alternation(zero, sequence(whole, zeros)), fraction))
 
 
 @lru_cache(maxsize=16)
@@ -54,9 +55,9 @@ def near_misses(places: int) -> Automaton:
     options = []
     for whole in range(1, EXACT_DIGITS - places + 1):
         telling = EXACT_DIGITS - places - whole
-        silent = either([repeated(Literal(digit), telling, telling) for digit in "09"])
-        options.append(chain(digits(whole, whole), POINT, digits(places, places), silent, digits(1, None)))
-    return determinize(chain(optional(Literal("-")), either(options)))
+        silent = alternation(*[repeat(Literal(digit), telling, telling) for digit in "09"])
+        options.append(sequence(digits(whole, whole), POINT, digits(places, places), silent, digits(1, None)))
+    return determinize(sequence(optional(Literal("-")), alternation(*options)))
 
 
 def too_many_remainders(step: Exact) -> LimitError:

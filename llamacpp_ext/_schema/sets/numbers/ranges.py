@@ -8,10 +8,10 @@ numbers, fractions, mantissas and exponents are all built from that one step.
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable
 from functools import lru_cache
 
-from ...._grammar.nodes import EMPTY, IMPOSSIBLE, Alternation, CharSet, Literal, Node, Repeat, Sequence
+from ...._grammar.constructors import alternation, optional, repeat, sequence
+from ...._grammar.nodes import IMPOSSIBLE, CharSet, Literal, Node
 from .values import Exact, exponent_of, power_of_ten
 
 POINT = Literal(".")
@@ -28,17 +28,17 @@ def integers(low: int, high: int) -> Node:
     if len(first) == len(last):
         return _runs(first, last)
     if low == 0 and len(last) > 2:
-        return either([_digit("0", "0"), integers(1, high)])
+        return alternation(_digit("0", "0"), integers(1, high))
     shortest = len(first) + (first.rstrip("0") != "1")
     longest = len(last) - bool(last.strip("9"))
     options = []
     if shortest > len(first):
         options.append(_runs(first, "9" * len(first)))
     if shortest <= longest:
-        options.append(chain(_digit("1", "9"), digits(shortest - 1, longest - 1)))
+        options.append(sequence(_digit("1", "9"), digits(shortest - 1, longest - 1)))
     if longest < len(last):
         options.append(_runs("1".ljust(len(last), "0"), last))
-    return either(options)
+    return alternation(*options)
 
 
 def decimals(low: Exact, high: Exact, places: int, *, bare: bool = False) -> Node:
@@ -51,18 +51,18 @@ def decimals(low: Exact, high: Exact, places: int, *, bare: bool = False) -> Nod
     high_whole, high_fraction = divmod(last, scale)
 
     def piece(first_whole: int, last_whole: int, first_fraction: int, last_fraction: int) -> Node:
-        fraction = chain(POINT, _fractions(f"{first_fraction:0{places}}", f"{last_fraction:0{places}}"))
-        return chain(integers(first_whole, last_whole), optional(fraction) if bare and not first_fraction else fraction)
+        fraction = sequence(POINT, _fractions(f"{first_fraction:0{places}}", f"{last_fraction:0{places}}"))
+        return sequence(
+            integers(first_whole, last_whole), optional(fraction) if bare and not first_fraction else fraction
+        )
 
     if low_whole == high_whole:
         return piece(low_whole, high_whole, low_fraction, high_fraction)
     cut_low, cut_high = low_fraction > 0, high_fraction < scale - 1
-    return either(
-        [
-            piece(low_whole, low_whole, low_fraction, scale - 1) if cut_low else IMPOSSIBLE,
-            piece(low_whole + cut_low, high_whole - cut_high, 0, scale - 1),
-            piece(high_whole, high_whole, 0, high_fraction) if cut_high else IMPOSSIBLE,
-        ]
+    return alternation(
+        piece(low_whole, low_whole, low_fraction, scale - 1) if cut_low else IMPOSSIBLE,
+        piece(low_whole + cut_low, high_whole - cut_high, 0, scale - 1),
+        piece(high_whole, high_whole, 0, high_fraction) if cut_high else IMPOSSIBLE,
     )
 
 
@@ -78,17 +78,15 @@ def scientific(low: Exact, high: Exact, places: int, exponent_digits: int) -> No
 
     def piece(lowest: Exact, highest: Exact, first_exponent: int, last_exponent: int) -> Node:
         exponent = exponents(first_exponent, last_exponent, exponent_digits)
-        return IMPOSSIBLE if exponent is IMPOSSIBLE else chain(_mantissas(lowest, highest, places), exponent)
+        return IMPOSSIBLE if exponent is IMPOSSIBLE else sequence(_mantissas(lowest, highest, places), exponent)
 
     if first == last:
         return piece(low_mantissa, high_mantissa, first, last)
     cut_low, cut_high = low_mantissa > 1, high_mantissa < nearly_ten
-    return either(
-        [
-            piece(low_mantissa, nearly_ten, first, first) if cut_low else IMPOSSIBLE,
-            piece(1, nearly_ten, first + cut_low, last - cut_high),
-            piece(1, high_mantissa, last, last) if cut_high else IMPOSSIBLE,
-        ]
+    return alternation(
+        piece(low_mantissa, nearly_ten, first, first) if cut_low else IMPOSSIBLE,
+        piece(1, nearly_ten, first + cut_low, last - cut_high),
+        piece(1, high_mantissa, last, last) if cut_high else IMPOSSIBLE,
     )
 
 
@@ -97,37 +95,13 @@ def exponents(low: int, high: int, most_digits: int) -> Node:
     """The mark, a sign and digits, which may begin with zeros."""
     if low > high:
         return IMPOSSIBLE
-    negative = chain(Literal("-"), _padded(max(-high, 0), -low, most_digits))
-    positive = chain(optional(Literal("+")), _padded(max(low, 0), high, most_digits))
-    return chain(EXPONENT_MARK, either([negative, positive]))
+    negative = sequence(Literal("-"), _padded(max(-high, 0), -low, most_digits))
+    positive = sequence(optional(Literal("+")), _padded(max(low, 0), high, most_digits))
+    return sequence(EXPONENT_MARK, alternation(negative, positive))
 
 
 def digits(fewest: int, most: int | None) -> Node:
-    return repeated(_digit("0", "9"), fewest, most)
-
-
-def repeated(node: Node, fewest: int, most: int | None) -> Node:
-    return EMPTY if most == 0 else node if fewest == most == 1 else Repeat(node, fewest, most)
-
-
-def optional(node: Node) -> Node:
-    if type(node) is Repeat and node.min == 1:
-        return Repeat(node.body, 0, node.max)
-    return EMPTY if node is IMPOSSIBLE or node is EMPTY else Repeat(node, 0, 1)
-
-
-def chain(*parts: Node) -> Node:
-    if IMPOSSIBLE in parts:
-        return IMPOSSIBLE
-    kept = tuple(part for part in parts if part is not EMPTY) if EMPTY in parts else parts
-    return kept[0] if len(kept) == 1 else Sequence(kept) if kept else EMPTY
-
-
-def either(options: Iterable[Node]) -> Node:
-    kept: list[Node] = []
-    for option in options:
-        kept += option.options if type(option) is Alternation else (option,)
-    return kept[0] if len(kept) == 1 else Alternation(tuple(kept)) if kept else IMPOSSIBLE
+    return repeat(_digit("0", "9"), fewest, most)
 
 
 @lru_cache(maxsize=64)
@@ -142,8 +116,8 @@ def _padded(low: int, high: int, most_digits: int) -> Node:
     options = []
     for length in range(1, most_digits + 1):
         values = integers(max(low, 10 ** (length - 1) if length > 1 else 0), min(high, 10**length - 1))
-        options.append(chain(repeated(_digit("0", "0"), 0, most_digits - length), values))
-    return either(options)
+        options.append(sequence(repeat(_digit("0", "0"), 0, most_digits - length), values))
+    return alternation(*options)
 
 
 @lru_cache(maxsize=64)
@@ -159,7 +133,7 @@ def _runs(low: str, high: str) -> Node:
         return Literal(low)
     if not low.strip("0") and not high.strip("9"):
         return digits(len(low), len(low))
-    return either(chain(_runs(*heads), _runs(*tails)) for heads, tails in _split(low, high))
+    return alternation(*(sequence(_runs(*heads), _runs(*tails)) for heads, tails in _split(low, high)))
 
 
 def _fractions(low: str, high: str) -> Node:
@@ -167,19 +141,19 @@ def _fractions(low: str, high: str) -> Node:
     if len(low) == 1:
         return _digit(low, high)
     if not high.strip("0"):
-        return repeated(_digit("0", "0"), 1, len(low))
+        return repeat(_digit("0", "0"), 1, len(low))
     if not low.strip("0") and not high.strip("9"):
         return digits(1, len(low))
     options = []
     for heads, tails in _split(low, high):
         tail = _fractions(*tails)
         if tails[0].strip("0"):
-            options.append(chain(_runs(*heads), tail))
+            options.append(sequence(_runs(*heads), tail))
         elif len(heads[0]) == 1:
-            options.append(chain(_runs(*heads), optional(tail)))
+            options.append(sequence(_runs(*heads), optional(tail)))
         else:
-            options += (chain(_runs(*heads), tail), _fractions(*heads))
-    return either(options)
+            options += (sequence(_runs(*heads), tail), _fractions(*heads))
+    return alternation(*options)
 
 
 def _split(low: str, high: str) -> list[tuple[tuple[str, str], tuple[str, str]]]:
