@@ -7,20 +7,22 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+from .._schema.sets.formats import IPV4
 from . import network, numeric, strings
-from .scope import Check, Core, Schema, Scope, all_of, any_of, text
+from .expressions import Expression, one_of, text
+from .scope import Check, Core, Schema, Scope, all_of, any_of
 
 _BYTE_SIZE = r"[0-9]{1,15}(?:\.[0-9]{1,6})? ?(?:[bB]|[kKmMgGtTpPeE]i?[bB])?"
-_PATTERNS: dict[str, Callable[[], str]] = {
-    "ip_v4_address_validator": lambda: network.IPV4,
+_LANGUAGES: dict[str, Callable[[], Expression]] = {
+    "ip_v4_address_validator": lambda: IPV4,
     "ip_v6_address_validator": lambda: network.IPV6,
-    "ip_v4_interface_validator": lambda: network.IPV4_INTERFACE,
-    "ip_v6_interface_validator": lambda: network.IPV6_INTERFACE,
+    "ip_v4_interface_validator": network.ipv4_interface,
+    "ip_v6_interface_validator": network.ipv6_interface,
     "ip_v4_network_validator": network.ipv4_network,
     "ip_v6_network_validator": network.ipv6_network,
-    "IPvAnyAddress._validate": lambda: f"{network.IPV4}|{network.IPV6}",
-    "IPvAnyInterface._validate": lambda: f"{network.IPV4_INTERFACE}|{network.IPV6_INTERFACE}",
-    "IPvAnyNetwork._validate": lambda: f"{network.ipv4_network()}|{network.ipv6_network()}",
+    "IPvAnyAddress._validate": lambda: one_of(IPV4, network.IPV6),
+    "IPvAnyInterface._validate": lambda: one_of(network.ipv4_interface(), network.ipv6_interface()),
+    "IPvAnyNetwork._validate": lambda: one_of(network.ipv4_network(), network.ipv6_network()),
     "Color._validate": lambda: "#(?:[0-9a-fA-F]{3}){1,2}",
 }
 _SEVERAL_SPELLINGS = ("ip_v4_interface", "ip_v4_network", "ip_v6", "IPvAny", "EmailStr", "Color")
@@ -58,9 +60,9 @@ def convert_builtin(name: str, core: Core, scope: Scope) -> Schema | None:
             raise scope.no_json_form("NameEmail is not hashable, so it cannot be a key or in a set.")
         scope.allow_checks()
         return all_of([strings.string({}, scope), text(network.NAME_AND_EMAIL)])
-    if name in _PATTERNS:
+    if name in _LANGUAGES:
         scope.allow_checks()
-        return text(_PATTERNS[name]())
+        return text(_LANGUAGES[name]())
     if name in _UNENFORCEABLE:
         scope.refuse("format", f"a grammar cannot ensure {_UNENFORCEABLE[name]}.", "Use a str or a Literal")
         return {"type": "string"}

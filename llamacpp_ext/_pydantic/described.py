@@ -18,7 +18,7 @@ from .scope import Options, Schema
 @dataclass(frozen=True)
 class Described:
     schema: Schema
-    """Draft 2020-12. It is shared between callers, who leave it unchanged."""
+    """Draft 2020-12, and the private keyword STRING_SET. It is shared between callers, who leave it unchanged."""
     depends_on_clock: bool
     """The schema holds the present time, as the bound of a past or future date, so it must not be kept for later."""
     _adapter: TypeAdapter[Any]

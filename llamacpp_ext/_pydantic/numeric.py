@@ -13,6 +13,8 @@ from fractions import Fraction
 from typing import Any
 
 from .._errors import ConstraintError
+from .._grammar.nodes import Node
+from .._regex.assertions import END
 from .._schema.sets.numbers.multiples import EXACT_DIGITS
 from .._schema.sets.numbers.values import (
     DECIMAL_PRECISION,
@@ -22,12 +24,12 @@ from .._schema.sets.numbers.values import (
     is_dyadic,
     least_common_multiple,
     places_of,
-    plain_text,
     power_of_ten,
     simplest,
 )
-from . import patterns
-from .scope import Core, Schema, Scope, all_of, any_of, text
+from . import numerals
+from .expressions import both, literal, lookahead, one_of, optional, repeat, sequence, text
+from .scope import Core, Schema, Scope, all_of, any_of
 
 Limits = list[tuple[str, Any]]
 
@@ -35,6 +37,9 @@ KEYWORDS = {"ge": "minimum", "gt": "exclusiveMinimum", "le": "maximum", "lt": "e
 _TOLERATED = 2**23
 """Pydantic lets a float miss a multiple by 1e-9. Below this, neighbouring doubles are closer than that."""
 _LONGEST_RUN = 100
+_SHORTEST_DECIMAL = r"0|-?[1-9]\d*|-?\d+\.\d*[1-9]"
+_SHORTEST_FLOAT = r"(?!-0\.0\Z)-?\d{1,7}\.(?:0|\d{0,7}[1-9])"
+"""One spelling for each value, and few enough digits that a double tells them all apart."""
 _DENOMINATORS = (*range(2, 33), 64, 100)
 
 
@@ -42,7 +47,7 @@ def integer(core: Core, scope: Scope) -> Schema:
     limits, step = _limits(core, scope), (_step(core, scope) or 1).numerator
     if scope.is_key:
         low, high = _closed(limits, 1, _cap(scope))
-        return _key(_numerals(low, high, 0, None if step == 1 else step), low, high, 0, scope)
+        return text(_key(low, high, 0, None if step == 1 else step, scope))
     return all_of([{"type": "integer"}, *_bounds(limits), {} if step == 1 else {"multipleOf": step}])
 
 
@@ -71,16 +76,16 @@ def decimal(core: Core, scope: Scope) -> Schema:
     limits, step = _limits(core, scope), _step(core, scope)
     shapes = _decimal_shapes(core, step, scope)
     strings = [_decimal_strings(limits, step, *shape, scope) for shape in shapes]
-    pattern = None if None in strings else patterns.one_of(filter(None, strings))
+    language = None if None in strings else one_of(*filter(None, strings))
     if scope.is_key:
-        if pattern is None:
+        if language is None:
             _refuse_step_on_key(scope)
             return {"type": "string"}
-        return text(pattern, r"0|-?[1-9][0-9]*|-?[0-9]+\.[0-9]*[1-9]") if scope.distinct else text(pattern)
+        return text(both(_SHORTEST_DECIMAL, language) if scope.distinct else language)
     # Each shape of number is an automaton of its own, and a double cannot fill the longer ones.
     stride = 1 if len(shapes) <= EXACT_DIGITS + 1 else len(shapes) // 4
     numbers = [_decimal_numbers(limits, step, *shape) for shape in shapes[::-stride]]
-    return any_of(numbers if pattern is None or scope.distinct else [*numbers, text(pattern)])
+    return any_of(numbers if language is None or scope.distinct else [*numbers, text(language)])
 
 
 def fraction(core: Core, scope: Scope) -> Schema:
@@ -89,15 +94,16 @@ def fraction(core: Core, scope: Scope) -> Schema:
     if step is not None and step.numerator > 1:
         return integer(core, scope)
     if not limits and step is None and not scope.distinct:
-        options = [f"-?[0-9]{{1,{digits}}}(?:/[1-9][0-9]{{0,{digits - 1}}})?"]
+        options = [sequence("-?", _digits(digits), optional(sequence("/", numerals.integers(1, 10**digits - 1))))]
     else:
-        options = [patterns.integers(*map(int, _closed(limits, 1, digits)))]
+        options = [numerals.integers(*map(int, _closed(limits, 1, digits)))]
         nearest = {_exact(value).denominator * factor for _, value in limits for factor in (1, 2)}
         for denominator in sorted({*_DENOMINATORS, *nearest, 1 if step is None else step.denominator} - {1}):
             low, high = _closed(limits, Fraction(1, denominator), digits)
             if low <= high and not scope.distinct and (step is None or step.denominator % denominator == 0):
-                options.append(f"{patterns.integers(int(low * denominator), int(high * denominator))}/{denominator}")
-    strings = text(patterns.one_of(options))
+                numerators = numerals.integers(int(low * denominator), int(high * denominator))
+                options.append(sequence(numerators, literal(f"/{denominator}")))
+    strings = text(one_of(*options))
     if scope.is_key or scope.distinct:
         return strings
     return any_of([all_of([{"type": "number" if step is None else "integer"}, *_bounds(limits)]), strings])
@@ -105,8 +111,12 @@ def fraction(core: Core, scope: Scope) -> Schema:
 
 def complex_number(core: Core, scope: Scope) -> Schema:
     cap = _cap(scope)
-    real = rf"(?:0|[1-9][0-9]{{0,{cap - 1}}})(?:\.[0-9]{{1,{cap}}})?"
-    return text(f"-?{real}(?:j|[+-]{real}j)?")
+    real = sequence(numerals.integers(0, 10**cap - 1), optional(sequence(r"\.", _digits(cap))))
+    return text(sequence("-?", real, optional(one_of("j", sequence("[+-]", real, "j")))))
+
+
+def _digits(most: int) -> Node:
+    return repeat(r"\d", 1, most)
 
 
 def _exact(number: Any) -> Exact:
@@ -121,9 +131,8 @@ def _float_key(limits: Limits, step: Exact | None, scope: Scope) -> Schema:
     low, high = _closed(limits, power_of_ten(-places), cap)
     if step is not None:
         low, high = max(low, 1 - _TOLERATED), min(high, _TOLERATED - 1)
-    schema = _key(_numerals(low, high, places, step), low, high, places, scope)
-    # One spelling for each value, and few enough digits that a double tells them all apart.
-    return all_of([schema, text(r"(?!-0\.0$)-?[0-9]{1,7}\.(?:0|[0-9]{0,7}[1-9])")]) if scope.distinct else schema
+    language = _key(low, high, places, step, scope)
+    return text(both(_SHORTEST_FLOAT, language) if scope.distinct else language)
 
 
 def _decimal_shapes(core: Core, step: Exact | None, scope: Scope) -> list[tuple[int | None, int | None]]:
@@ -160,7 +169,7 @@ def _decimal_numbers(limits: Limits, step: Exact | None, whole: int | None, plac
 
 def _decimal_strings(
     limits: Limits, step: Exact | None, whole: int | None, places: int | None, scope: Scope
-) -> str | None:
+) -> Node | None:
     cap = _cap(scope)
     needed = [places_of(_exact(value)) + (name in ("gt", "lt")) for name, value in limits]
     allowed = max([cap, places_of(step or 1), *needed]) if places is None else places
@@ -169,35 +178,20 @@ def _decimal_strings(
     if whole is not None:
         low, high = max(low, unit - 10**whole), min(high, 10**whole - unit)
     if step is None and whole is None and places is None:
-        return patterns.decimals(low, high, allowed, scientific=True)
-    numerals = _numerals(low, high, allowed, step)
-    return f"(?!-?0$){numerals}" if whole == 0 and numerals is not None else numerals
+        return numerals.decimals(low, high, allowed, scientific=True)
+    language = numerals.stepped(low, high, allowed, step)
+    return sequence(lookahead(sequence("-?0", END), negated=True), language) if whole == 0 and language else language
 
 
-def _numerals(low: Exact, high: Exact, places: int, step: Exact | None) -> str | None:
-    """None if the step is beyond a pattern."""
-    within = patterns.decimals(low, high, places)
-    if step is None:
-        return within
-    if (multiples := patterns.multiples(step)) is None:
-        first, last = -(-low // step), high // step
-        if last - first >= patterns.MAX_LISTED:
-            return None
-        listed = (plain_text(simplest(factor * step)) for factor in range(first, last + 1))
-        multiples = patterns.one_of(
-            numeral.replace(".", r"\.") + ("0*" if "." in numeral else r"(?:\.0+)?") for numeral in listed
-        )
-    return f"(?=(?:{multiples})$){within}"
-
-
-def _key(numerals: str | None, low: Exact, high: Exact, places: int, scope: Scope) -> Schema:
-    if numerals is None:
+def _key(low: Exact, high: Exact, places: int, step: Exact | None, scope: Scope) -> Node:
+    language = numerals.stepped(low, high, places, step)
+    if language is None:
         _refuse_step_on_key(scope)
-    return text(numerals or patterns.decimals(low, high, places))
+    return language or numerals.decimals(low, high, places)
 
 
 def _refuse_step_on_key(scope: Scope) -> None:
-    advice = f"Add bounds that leave at most {patterns.MAX_LISTED} keys"
+    advice = f"Add bounds that leave at most {numerals.MAX_LISTED} keys"
     scope.refuse("multipleOf", "this multiple_of cannot be enforced on a key.", advice)
 
 

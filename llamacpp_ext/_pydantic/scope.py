@@ -112,11 +112,6 @@ def any_of(schemas: Iterable[Schema]) -> Schema:
     return options[0] if len(options) == 1 else {"anyOf": options} if options else {"not": {}}
 
 
-def text(*patterns: str) -> Schema:
-    """A string that each of `patterns` matches as a whole."""
-    return all_of([{"type": "string"}, *({"pattern": f"^(?:{pattern})$"} for pattern in patterns)])
-
-
 def counted(unit: str, low: int, high: int | None) -> Schema:
     """`unit` is Length, Items or Properties."""
     return ({f"min{unit}": low} if low else {}) | ({} if high is None else {f"max{unit}": high})

@@ -6,17 +6,21 @@ import re
 from dataclasses import replace
 from typing import Any
 
-from .patterns import one_of
-from .scope import Check, Core, Schema, Scope, all_of, counted, text
+from .._grammar.nodes import Node
+from .._schema.read.keywords import STRING_SET
+from .._schema.sets.strings import StringSet
+from .expressions import one_of, repeat, sequence, text
+from .scope import Core, Schema, Scope, all_of, counted
 
 _SPACE = r"\t-\r \x85\xa0\u1680\u2000-\u200a\u2028\u2029\u202f\u205f\u3000"
 _STRIPPED = rf"(?:[^{_SPACE}](?:[\s\S]*[^{_SPACE}])?)?"
 _ASCII = r"[\x00-\x7f]*"
-_UNCHANGED_BY = {"to_lower": r"[^\p{Lu}\p{Lt}]*", "to_upper": r"[^\p{Ll}\p{Lt}]*"}
+_UNCHANGED_BY = {"to_lower": r"^[^\p{Lu}\p{Lt}]*$", "to_upper": r"^[^\p{Ll}\p{Lt}]*$"}
 _FLAGS = {re.ASCII: "a", re.IGNORECASE: "i", re.MULTILINE: "m", re.DOTALL: "s", re.VERBOSE: "x"}
 
 
-def string(core: Core, scope: Scope) -> Schema:
+def string(core: Core, scope: Scope, *, keep_case: bool = False) -> Schema:
+    """With `keep_case`, only texts that `to_lower` and `to_upper` leave as they are."""
     configured = {name.removeprefix("str_"): value for name, value in scope.config.items() if name.startswith("str_")}
     core = configured | dict(core)
     low, high = scope.lengths(core)
@@ -25,8 +29,9 @@ def string(core: Core, scope: Scope) -> Schema:
     # Constraints hold for the cleaned text, so where cleaning could break one there must be nothing to clean.
     if any(scope.values(core, "strip_whitespace")) and (low or searches or scope.distinct):
         parts.append(text(_STRIPPED))
-    if scope.pending("pattern") or scope.pending("max_length") or scope.distinct:
-        parts += (text(pattern) for name, pattern in _UNCHANGED_BY.items() if any(scope.values(core, name)))
+    if keep_case or scope.pending("pattern") or scope.pending("max_length") or scope.distinct:
+        unchanged = (pattern for name, pattern in _UNCHANGED_BY.items() if any(scope.values(core, name)))
+        parts += ({STRING_SET: StringSet.pattern(pattern)} for pattern in unchanged)
     if any(scope.values(core, "ascii_only")):
         parts.append(text(_ASCII))
     return all_of(parts)
@@ -37,7 +42,8 @@ def byte_string(core: Core, scope: Scope) -> Schema:
     encoding = scope.config.get("val_json_bytes")
     if encoding == "hex":
         digit = "[0-9a-f]" if scope.distinct else "[0-9a-fA-F]"
-        return text(f"(?:{digit}{digit})*") | counted("Length", 2 * low, None if high is None else 2 * high)
+        pairs = repeat(sequence(digit, digit), 0, None)
+        return text(pairs) | counted("Length", 2 * low, None if high is None else 2 * high)
     if encoding == "base64":
         return text(_base64(low, high, r"\-_", ascii_only=False))
     # Lengths count bytes, and a character outside ASCII has several.
@@ -52,10 +58,10 @@ def encoded(annotation: Any, inner: Core, scope: Scope) -> Schema | None:
     if scope.pending("pattern"):
         scope.refuse("pattern", "a pattern cannot be enforced on the text inside Base64.", "Use a plain str")
     # Decoded text must be UTF-8, of which ASCII is the part that a short pattern describes.
-    pattern = _base64(*scope.lengths({}), signs, ascii_only=inner["type"] == "str")
-    if inner["type"] == "str":
-        return string(inner, replace(scope, checks=(Check("pattern", f"^{pattern}$"),)))
-    return all_of([byte_string(inner, replace(scope, checks=())), text(pattern)])
+    base64 = _base64(*scope.lengths({}), signs, ascii_only=inner["type"] == "str")
+    unchecked = replace(scope, checks=())
+    outer = string(inner, unchecked, keep_case=True) if inner["type"] == "str" else byte_string(inner, unchecked)
+    return all_of([outer, text(base64)])
 
 
 def uuid(core: Core, scope: Scope) -> Schema:
@@ -73,7 +79,7 @@ def _source(search: str | re.Pattern[str]) -> str:
     return f"(?{flags}){search.pattern}" if flags else search.pattern
 
 
-def _base64(low: int, high: int | None, signs: str, *, ascii_only: bool) -> str:
+def _base64(low: int, high: int | None, signs: str, *, ascii_only: bool) -> Node:
     """From `low` to `high` bytes, padded, with the unused bits clear."""
     first = second = third = fourth = f"[A-Za-z0-9{signs}]"
     if ascii_only:
@@ -82,6 +88,5 @@ def _base64(low: int, high: int | None, signs: str, *, ascii_only: bool) -> str:
     options = []
     for spare, ending in enumerate(endings):
         fewest, most = max(0, -((spare - low) // 3)), None if high is None else (high - spare) // 3
-        if most is None or fewest <= most:
-            options.append(f"(?:{first}{second}{third}{fourth}){{{fewest},{'' if most is None else most}}}{ending}")
-    return one_of(options)
+        options.append(sequence(repeat(first + second + third + fourth, fewest, most), ending))
+    return one_of(*options)

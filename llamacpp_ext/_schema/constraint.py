@@ -49,9 +49,7 @@ def compile_document(document: Document, options: Options) -> SchemaConstraint:
 
 class SchemaConstraint(Constraint[Any]):
     def __init__(self, document: Document, neighbours: dict[str, Document], options: Options) -> None:
-        self._snapshot = _Snapshot.of(document)
-        if len(self._snapshot.data) > MAX_BYTES:
-            raise LimitError(f"#: the schema is larger than {MAX_BYTES >> 20} MB. Split it.")
+        self._keep(document)
         self._neighbours = neighbours
         self._options = options
         try:
@@ -71,6 +69,18 @@ class SchemaConstraint(Constraint[Any]):
         super().__init__(context.syntax.document(value))
         self._narrowed = context.narrowed
         self._foreign = reader.foreign
+
+    def _keep(self, document: Document) -> None:
+        """Stores a copy for `_document`, since the caller may change a schema later."""
+        self._snapshot = _Snapshot.of(document)
+        if len(self._snapshot.data) > MAX_BYTES:
+            raise LimitError(f"#: the schema is larger than {MAX_BYTES >> 20} MB. Split it.")
+
+    def _document(self) -> Document:
+        return self._snapshot.document()
+
+    def _with_options(self, options: Options) -> SchemaConstraint:
+        return SchemaConstraint(self._document(), self._neighbours, options)
 
     def _read(self, document: Document) -> tuple[Reader, Context]:
         options = self._options
@@ -93,19 +103,18 @@ class SchemaConstraint(Constraint[Any]):
 
     def _explain(self) -> list[tuple[str, list[str]]]:
         """Titled lists of what is enforced, what the defaults narrow and what is ignored."""
-        return explain(self._snapshot.document(), self._neighbours, self._options, self._narrowed)
+        return explain(self._document(), self._neighbours, self._options, self._narrowed)
 
     def _diagnose(self, text: str) -> str | None:
         """Says so if `text` is a valid document that fails only on the JSON defaults."""
         if self.matches(text):
             return None
-        document = self._snapshot.document()
 
         def accepts(extra_keys: bool, candidate: str) -> bool:
             options = self._options._replace(whitespace="flexible", extra_keys=extra_keys)
-            return SchemaConstraint(document, self._neighbours, options).matches(candidate)
+            return self._with_options(options).matches(candidate)
 
-        reader, context = self._read(document)
+        reader, context = self._read(self._document())
         return diagnose(text, reader.root(), context, accepts, self._options.whitespace)
 
     def __reduce__(self) -> tuple[Any, ...]:

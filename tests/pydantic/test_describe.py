@@ -17,6 +17,7 @@ from pydantic_core import core_schema
 
 import llamacpp_ext as lx
 from llamacpp_ext._pydantic import describe
+from llamacpp_ext._schema.read.keywords import STRING_SET
 
 
 class Opaque:
@@ -222,3 +223,32 @@ def test_the_cache_lets_classes_go():
         describe(Literal[index])
     gc.collect()
     assert reference() is None
+
+
+def test_a_users_schema_cannot_use_the_private_keyword():
+    spelled = "".join(STRING_SET)
+    for value in ("^a$", None, {"type": "null"}):
+        assert verdicts({"type": "string", spelled: value}, "b", 1) == [True, False]
+        extra = Annotated[dt.date, Field(json_schema_extra={spelled: value})]
+        assert verdicts(extra, "2024-02-29", "2023-02-29") == [True, False]
+
+
+def test_a_format_holds_whatever_is_ignored_or_declared():
+    assert verdicts(dt.date, "2024-02-29", "soon", ignore={"pattern", "format"}) == [True, False]
+    older = Annotated[dt.date, Field(json_schema_extra={"$schema": "http://json-schema.org/draft-04/schema#"})]
+    assert verdicts(older, "2024-02-29", "soon") == [True, False]
+    in_may = Annotated[dt.date, Field(json_schema_extra={"pattern": "-05-"})]
+    assert verdicts(in_may, "2024-05-31", "2024-05-32", "2024-06-01") == [True, False, False]
+
+
+def test_fields_with_the_same_bounds_share_a_language():
+    def language(annotation, **bounds):
+        return describe(holding(Annotated[annotation, Field(**bounds)])).schema["properties"]["part"]
+
+    for annotation, bound in [(dt.datetime, dt.datetime(2024, 1, 1)), (dt.timedelta, dt.timedelta(3)), (Decimal, 5)]:
+        assert language(annotation, ge=bound) == language(annotation, ge=bound) != language(annotation, gt=bound)
+
+
+def test_impossible_bounds_are_named_without_a_pattern():
+    with pytest.raises(lx.ConstraintError, match="the Python type's format and bounds"):
+        lx.json_schema(Annotated[dt.date, Field(gt=dt.date(2024, 1, 1), lt=dt.date(2024, 1, 2))])

@@ -382,7 +382,8 @@ def test_natural_values_are_accepted(name):
         assert constraint.parse(text) == adapter.validate_json(text)
 
 
-def test_schemas_are_plain_json_schema():
+def test_schemas_are_json_schema_but_for_their_string_sets():
     validator = Draft202012Validator(Draft202012Validator.META_SCHEMA)
     for annotation, *_ in TYPES.values():
-        assert validator.is_valid(json.loads(json.dumps(describe(annotation).schema, allow_nan=False)))
+        text = json.dumps(describe(annotation).schema, allow_nan=False, default=lambda strings: strings.low)
+        assert validator.is_valid(json.loads(text))

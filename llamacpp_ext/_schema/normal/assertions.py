@@ -30,7 +30,7 @@ from ..forms import (
     Witness,
     of_kinds,
 )
-from ..read.keywords import ARRAY_KEYWORDS, NUMBER_KEYWORDS, OBJECT_KEYWORDS, STRING_KEYWORDS, pointer_step
+from ..read.keywords import ARRAY_KEYWORDS, NUMBER_KEYWORDS, OBJECT_KEYWORDS, STRING_KEYWORDS, STRING_SET, pointer_step
 from ..read.subschemas import Source, negate
 from ..sets.numbers import NumberSet
 from ..sets.strings import StringSet
@@ -137,6 +137,8 @@ def _string_sets(source: Source) -> list[StringSet]:
     low, high = _count(source, "minLength", 0), _count(source, "maxLength", UNBOUNDED)
     if low or high < UNBOUNDED:
         sets.append(StringSet.length(low, high if high < UNBOUNDED else None))
+    if STRING_SET in keywords:
+        sets.append(raw[STRING_SET])
     if "pattern" in keywords:
         sets.append(_pattern(raw["pattern"], f"{source.path}/pattern", "pattern"))
     if "format" in keywords:

@@ -15,6 +15,22 @@ def _words(text: str) -> frozenset[str]:
     return frozenset(text.split())
 
 
+class _PrivateKeyword(str):
+    """Equal only to itself, so that no key of a user's schema is taken for it."""
+
+    def __eq__(self, other: object) -> bool:
+        return self is other
+
+    def __ne__(self, other: object) -> bool:
+        return self is not other
+
+    def __hash__(self) -> int:
+        return id(self)
+
+
+STRING_SET = _PrivateKeyword("the Python type's format")
+"""The keyword under which the Pydantic front end passes a ready StringSet. Every dialect has it."""
+
 TYPES = {
     "null": NULL,
     "boolean": TRUE | FALSE,
@@ -26,7 +42,7 @@ TYPES = {
 }
 
 NUMBER_KEYWORDS = _words("minimum maximum exclusiveMinimum exclusiveMaximum multipleOf")
-STRING_KEYWORDS = _words("minLength maxLength pattern format")
+STRING_KEYWORDS = _words("minLength maxLength pattern format") | {STRING_SET}
 ARRAY_KEYWORDS = _words(
     "items prefixItems additionalItems minItems maxItems uniqueItems contains minContains maxContains"
 )
@@ -40,7 +56,7 @@ COMBINING = REFERENCES | DEPENDENCIES | UNEVALUATED | _words("allOf anyOf oneOf 
 """The keywords whose sets are intersected with, or added to, what the typed keywords beside them allow."""
 APPLIED_IN_PLACE = COMBINING - UNEVALUATED - _words("then else nullable")
 
-ENFORCED = NUMBER_KEYWORDS | STRING_KEYWORDS | ARRAY_KEYWORDS | OBJECT_KEYWORDS | COMBINING | {"type"}
+ENFORCED = (NUMBER_KEYWORDS | STRING_KEYWORDS | ARRAY_KEYWORDS | OBJECT_KEYWORDS | COMBINING | {"type"}) - {STRING_SET}
 STRUCTURAL = _words("$schema $id id $anchor $dynamicAnchor $recursiveAnchor $defs definitions")
 ANNOTATIONS = _words(
     "title description default examples deprecated readOnly writeOnly $comment $vocabulary "
@@ -105,7 +121,7 @@ class Dialect:
 
 def _dialect(name: str, own: frozenset[str], id_keyword: str = "$id", *, ref_hides_siblings: bool = False) -> Dialect:
     borrowed = (DEPENDENCIES | _words("const contains propertyNames")) - own
-    return Dialect(name, own | borrowed, borrowed, id_keyword, ref_hides_siblings)
+    return Dialect(name, own | borrowed | {STRING_SET}, borrowed, id_keyword, ref_hides_siblings)
 
 
 _SINCE_2019 = UNEVALUATED | _words("dependentRequired dependentSchemas minContains maxContains")
@@ -115,7 +131,7 @@ _DRAFT_4 = _DRAFT_6 - _words("const contains propertyNames")
 _DRAFT_2019 = (_DRAFT_7 | _SINCE_2019 | {"$recursiveRef"}) - {"dependencies"}
 _DRAFT_2020 = (_DRAFT_2019 | {"prefixItems", "$dynamicRef"}) - {"$recursiveRef"}
 
-UNSPECIFIED = Dialect("2020-12", ENFORCED, borrowed=_words("dependencies $recursiveRef"))
+UNSPECIFIED = Dialect("2020-12", ENFORCED | {STRING_SET}, borrowed=_words("dependencies $recursiveRef"))
 """With no `$schema`: 2020-12, with the older drafts' keywords and OpenAPI's `nullable`."""
 _DIALECTS = {
     "draft-04": _dialect("draft 4", _DRAFT_4, "id", ref_hides_siblings=True),

@@ -7,7 +7,7 @@ from typing import Any
 
 from ..lower.syntax import MAX_INDENT
 from ..options import Options
-from ..read.keywords import ANNOTATIONS, ENFORCED, STRUCTURAL, UNSPECIFIED, Dialect, dialect_of, subschemas
+from ..read.keywords import ANNOTATIONS, STRUCTURAL, UNSPECIFIED, Dialect, dialect_of, subschemas
 from ..read.references import Document
 from ..sets.strings import StringSet
 
@@ -59,7 +59,7 @@ def _schema_objects(root: object, path: str) -> Iterator[tuple[dict[str, Any], s
 def _why_ignored(keyword: str, raw: dict[str, Any], dialect: Dialect, ignore: frozenset[str]) -> str:
     if keyword in ANNOTATIONS:
         return "an annotation"
-    if keyword not in ENFORCED:
+    if keyword not in UNSPECIFIED.keywords:
         return "not a keyword"
     if keyword in ignore:
         return "named in ignore"

@@ -24,7 +24,7 @@ from ..faults import Fault
 from ..forms import NOTHING, Conjunction, Form, Term
 from ..lower.context import Context
 from ..lower.lowering import lower
-from ..read.keywords import ENFORCED, pointer_step
+from ..read.keywords import STRING_SET, UNSPECIFIED, pointer_step
 from ..read.subschemas import Source
 
 _MAX_LOOKS = 200
@@ -116,10 +116,12 @@ def _reason(term: Term, context: Context) -> str:
         beside = " together with the keywords beside it" if len(term.keywords) > 1 else ""
         overlap = " A value must match exactly one branch; `anyOf` allows several." if keyword == "oneOf" else ""
         return f"no value satisfies `{keyword}`{beside}.{overlap} Loosen it."
-    shown = ", ".join(
-        f"`{keyword}`" if isinstance(value, dict | list) else f"`{keyword}` {value!r:.40}"
-        for keyword, value in term.raw.items()
-        if keyword in ENFORCED
-    )
+    shown = ", ".join(_shown(keyword, value) for keyword, value in term.raw.items() if keyword in UNSPECIFIED.keywords)
     digits = ", or raise max_digits" if context.normalizer.form(term).numbers else ""
     return f"no value satisfies all of {shown}. Loosen one of them{digits}."
+
+
+def _shown(keyword: str, value: object) -> str:
+    if keyword is STRING_SET:
+        return "the Python type's format and bounds"
+    return f"`{keyword}`" if isinstance(value, dict | list) else f"`{keyword}` {value!r:.40}"

@@ -10,7 +10,7 @@ from functools import cache
 from typing import NamedTuple
 
 from ..._regex.dialects import ASCII, DOT_ALL, Bound, Dialect, Mode
-from ..._regex.language import language_of
+from ..._regex.language import Language, language_of
 from ..._regex.search import Bounded
 
 _HEX = "[0-9A-Fa-f]"
@@ -19,11 +19,11 @@ _HEX = "[0-9A-Fa-f]"
 _YEAR = r"(?:[1-9]\d{3}|0[1-9]\d\d|00[1-9]\d|000[1-9])"
 _FOURTH = "(?:0[48]|[2468][048]|[13579][26])"
 _MONTH_AND_DAY = r"(?:(?:0[1-9]|1[0-2])-(?:0[1-9]|1\d|2[0-8])|(?:0[13-9]|1[0-2])-(?:29|30)|(?:0[13578]|1[02])-31)"
-_DATE = rf"(?:{_YEAR}-{_MONTH_AND_DAY}|(?:\d\d{_FOURTH}|{_FOURTH}00)-02-29)"
-_HOUR_AND_MINUTE = r"(?:[01]\d|2[0-3]):[0-5]\d"
-_TIME = rf"{_HOUR_AND_MINUTE}:[0-5]\d(?:\.\d{{1,20}})?(?:[Zz]|[+-]{_HOUR_AND_MINUTE})"
-_LOOSE_DATE = rf"(?:{_DATE}|0000-\d\d-\d\d)"
-_LOOSE_TIME = rf"{_HOUR_AND_MINUTE}:(?:[0-5]\d|60)(?:[.,]\d+)?(?:[Zz]|[+-]\d\d(?::?\d\d)?)"
+DATE = rf"(?:{_YEAR}-{_MONTH_AND_DAY}|(?:\d\d{_FOURTH}|{_FOURTH}00)-02-29)"
+HOUR_AND_MINUTE = r"(?:[01]\d|2[0-3]):[0-5]\d"
+_TIME = rf"{HOUR_AND_MINUTE}:[0-5]\d(?:\.\d{{1,20}})?(?:[Zz]|[+-]{HOUR_AND_MINUTE})"
+_LOOSE_DATE = rf"(?:{DATE}|0000-\d\d-\d\d)"
+_LOOSE_TIME = rf"{HOUR_AND_MINUTE}:(?:[0-5]\d|60)(?:[.,]\d+)?(?:[Zz]|[+-]\d\d(?::?\d\d)?)"
 
 # RFC 3339, appendix A, and as in ISO 8601 any unit may be left out.
 _COUNT = r"\d{1,9}"
@@ -32,20 +32,20 @@ _CALENDAR = f"(?:{_COUNT}Y(?:{_COUNT}M)?(?:{_COUNT}D)?|{_COUNT}M(?:{_COUNT}D)?|{
 _DURATION = f"P(?:{_CALENDAR}(?:{_CLOCK})?|{_CLOCK}|{_COUNT}W)"
 
 # RFC 3986, section 3.2.2.
-_OCTET = r"(?:25[0-5]|2[0-4]\d|1\d\d|[1-9]?\d)"
-_IPV4 = rf"{_OCTET}(?:\.{_OCTET}){{3}}"
-_GROUP = f"{_HEX}{{1,4}}"
-_LAST_32_BITS = f"(?:{_GROUP}:{_GROUP}|{_IPV4})"
-_AFTER_GAP = [*(f"(?:{_GROUP}:){{{count}}}{_LAST_32_BITS}" for count in range(4, -1, -1)), _GROUP, ""]
-_IPV6 = "(?:{})".format(
-    "|".join(
-        [
-            f"(?:{_GROUP}:){{6}}{_LAST_32_BITS}",
-            f"::(?:{_GROUP}:){{5}}{_LAST_32_BITS}",
-            *(f"(?:(?:{_GROUP}:){{0,{more}}}{_GROUP})?::{after}" for more, after in enumerate(_AFTER_GAP)),
-        ]
-    )
-)
+OCTET = r"(?:25[0-5]|2[0-4]\d|1\d\d|[1-9]?\d)"
+IPV4 = rf"{OCTET}(?:\.{OCTET}){{3}}"
+IPV6_GROUP = f"{_HEX}{{1,4}}"
+
+
+def ipv6(*, may_end_in_ipv4: bool) -> str:
+    group = IPV6_GROUP
+    last_32_bits = f"(?:{group}:{group}|{IPV4})" if may_end_in_ipv4 else f"{group}:{group}"
+    after_gap = [*(f"(?:{group}:){{{count}}}{last_32_bits}" for count in range(4, -1, -1)), group, ""]
+    gapped = (f"(?:(?:{group}:){{0,{more}}}{group})?::{after}" for more, after in enumerate(after_gap))
+    return f"(?:(?:{group}:){{6}}{last_32_bits}|::(?:{group}:){{5}}{last_32_bits}|{'|'.join(gapped)})"
+
+
+_IPV6 = ipv6(may_end_in_ipv4=True)
 
 # RFC 1123.
 _LABEL = "[A-Za-z0-9](?:[A-Za-z0-9-]{0,61}[A-Za-z0-9])?"
@@ -65,7 +65,7 @@ def _email(also: str) -> str:
     atom = f"[A-Za-z0-9!#$%&'*+/=?^_`{{|}}~{also}-]+"
     label = f"[A-Za-z0-9{also}]+(?:-+[A-Za-z0-9{also}]+)*"
     quoted = rf'"(?:[ !#-\[\]-~{also}]|\\[ -~])+"'
-    return rf"(?:{atom}(?:\.{atom})*|{quoted})@(?:{label}(?:\.{label})*|\[(?:{_IPV4}|IPv6:{_IPV6})\])"
+    return rf"(?:{atom}(?:\.{atom})*|{quoted})@(?:{label}(?:\.{label})*|\[(?:{IPV4}|IPv6:{_IPV6})\])"
 
 
 # RFC 3987's ucschar within the first plane, since some validators know no other.
@@ -131,15 +131,15 @@ class Format(NamedTuple):
 
 
 FORMATS = {
-    "date": Format(_DATE, _LOOSE_DATE),
+    "date": Format(DATE, _LOOSE_DATE),
     "time": Format(_TIME, rf"{_LOOSE_TIME}\n?"),
-    "date-time": Format(f"{_DATE}[Tt]{_TIME}", rf"{_LOOSE_DATE}[Tt\s]{_LOOSE_TIME}\n?"),
+    "date-time": Format(f"{DATE}[Tt]{_TIME}", rf"{_LOOSE_DATE}[Tt\s]{_LOOSE_TIME}\n?"),
     "duration": Format(_DURATION, "[+-]?P.+"),
     "email": Format(_email(""), ".*@.*"),
     "idn-email": Format(_email(_IDN_LETTER), ".*@.*"),
     "hostname": Format(_HOSTNAME, _LOOSE_HOSTNAME, _MAX_HOSTNAME),
     "idn-hostname": Format(_IDN_HOSTNAME, _LOOSE_HOSTNAME, _MAX_HOSTNAME),
-    "ipv4": Format(_IPV4, rf"0*{_OCTET}(?:\.0*{_OCTET}){{3}}"),
+    "ipv4": Format(IPV4, rf"0*{OCTET}(?:\.0*{OCTET}){{3}}"),
     "ipv6": Format(_IPV6, _IPV6),
     "uri": Format(_uri("", relative=False), _LOOSE_URI),
     "uri-reference": Format(_uri("", relative=True), _LOOSE_REFERENCE),
@@ -158,6 +158,11 @@ FORMATS = {
 @cache
 def formatted(name: str, bound: Bound) -> Bounded:
     valid, maybe_valid, max_length = FORMATS[name]
-    pattern = maybe_valid if bound is Bound.UPPER else valid
-    language = language_of(pattern, Mode(Dialect.PYTHON, Bound.EXACT, ASCII | DOT_ALL), search=False)
-    return Bounded(name, language, None if bound is Bound.UPPER else max_length)
+    if bound is Bound.UPPER:
+        return Bounded(name, parsed(maybe_valid))
+    return Bounded(name, parsed(valid), max_length)
+
+
+def parsed(pattern: str) -> Language:
+    """One of this package's own patterns. It matches whole texts, its classes are ASCII, and a dot is any character."""
+    return language_of(pattern, Mode(Dialect.PYTHON, Bound.EXACT, ASCII | DOT_ALL), search=False)

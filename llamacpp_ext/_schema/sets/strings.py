@@ -20,34 +20,40 @@ from typing import ClassVar, NamedTuple
 from ..._automata import ANY_TEXT, NO_TEXT, determinize, difference
 from ..._automata.algebra import measure
 from ..._automata.counted import Counted, is_within, least
+from ..._automata.expression import Assertion
 from ..._automata.listing import texts_of
 from ..._errors import ConstraintError, LimitError
-from ..._grammar.nodes import IMPOSSIBLE, Lexeme, Literal, Literals, Node, Spelling
+from ..._grammar.nodes import IMPOSSIBLE, Lexeme, Literal, Literals, Node, Spelling, children
+from ..._grammar.walk import reachable
 from ..._regex.dialects import Bound
-from ..._regex.language import blaming, is_text
+from ..._regex.language import Language, blaming, is_text
 from ..._regex.search import Bounded, searched
 from ..._regex.spelling import json_string_of
 from .formats import FORMATS, formatted
 
 _ANY_VALUE = Lexeme(ANY_TEXT, Spelling.JSON_ANY, name="string")
 _ANY_KEY = Lexeme(ANY_TEXT, Spelling.JSON_CANONICAL, name="key")
+_OF_A_TYPE = "<the Python type's format>"
 _MAX_CACHED_BYTES = 16 << 20
 _ENTRY_BYTES = 200
 
 
 class _Condition(NamedTuple):
     text: str
+    """A pattern, the name of a format, or the name of `exact`."""
     is_format: bool
     negated: bool = False
+    exact: Bounded | None = None
+    """A language that was given as nodes, on which no validators disagree."""
 
     @property
     def bounded(self) -> Bounded:
         bound = Bound.UPPER if self.negated else Bound.LOWER
-        return formatted(self.text, bound) if self.is_format else searched(self.text, bound)
+        return self.exact or (formatted(self.text, bound) if self.is_format else searched(self.text, bound))
 
     @property
     def opposite(self) -> _Condition:
-        return _Condition(self.text, self.is_format, not self.negated)
+        return _Condition(self.text, self.is_format, not self.negated, self.exact)
 
     def holds_for(self, text: str) -> bool:
         return self.bounded.accepts(text) != self.negated
@@ -79,6 +85,14 @@ class StringSet:
     def format(name: str) -> StringSet | None:
         """None for a name that the specification lacks, which is only an annotation."""
         return StringSet(frozenset({_Condition(name, True)})) if name in FORMATS else None
+
+    @staticmethod
+    @lru_cache(maxsize=512)
+    def matching(node: Node) -> StringSet:
+        """The strings that `node` matches as a whole. It may hold assertions."""
+        is_plain = not any(type(part) is Assertion for part in reachable([node], children))
+        exact = Bounded(_OF_A_TYPE, Language(node, is_plain))
+        return StringSet(frozenset({_Condition(_OF_A_TYPE, False, exact=exact)}))
 
     @staticmethod
     def length(low: int, high: int | None) -> StringSet:
@@ -113,7 +127,7 @@ class StringSet:
             pieces.append(StringSet(high=self.low - 1))
         if self.high is not None:
             pieces.append(StringSet(low=self.high + 1))
-        for condition in sorted(self.conditions):
+        for condition in sorted(self.conditions, key=lambda each: each[:3]):
             pieces.append(StringSet(frozenset({condition.opposite})))
         return pieces
 
@@ -190,7 +204,7 @@ class _Conjunctions:
         language = self._known.get(conditions)
         if language is not None:
             return language
-        language, missing = Counted(ANY_TEXT), sorted(conditions, key=lambda each: (each.negated, each))
+        language, missing = Counted(ANY_TEXT), sorted(conditions, key=lambda each: (each.negated, each[:2]))
         for condition in missing:
             if (rest := self._known.get(conditions - {condition})) is not None:
                 language, missing = rest, [condition]
