@@ -51,6 +51,10 @@ __all__ = [
     "vocabulary",
 ]
 
+# A pickle names a class by its `__module__`, and must still open after private modules have moved.
+for _class in (Constraint, Vocabulary, Error, *Error.__subclasses__()):
+    _class.__module__ = __name__
+
 if _typing.TYPE_CHECKING:
     from ._llama.dropin.model import Llama as Llama
 else:

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from enum import Enum
 from functools import lru_cache, partial
 from typing import Any, TypeVar, overload
 
-from ._constraint import Constraint
+from ._constraint import Constraint, pickled_as, restores
 from ._errors import ConstraintError
 from ._grammar import nodes
 from ._grammar.program import NextOptions, ask_options, checked_options
@@ -42,6 +42,7 @@ def dynamic(next_options: NextOptions) -> Constraint[str]:
     return _Dynamic(next_options)
 
 
+@restores("choice")
 class _Choice(Constraint[Any]):
     def __init__(self, options: Iterable[Any], leading_space: bool) -> None:
         if isinstance(options, Iterable) and not isinstance(options, str | bytes):
@@ -58,14 +59,17 @@ class _Choice(Constraint[Any]):
         super().__init__(nodes.Sequence((nodes.Literal(" "), literals)) if leading_space else literals)
 
     def _value(self, text: str) -> Any:
-        option = self._partial_value(text)
+        option = self._option(text)
         return self._members[option] if self._members else option
 
-    def _partial_value(self, text: str) -> str:
+    def _partial_reader(self) -> Callable[[str], str]:
+        return self._option
+
+    def _option(self, text: str) -> str:
         return text[1:] if self._leading_space else text
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _Choice, (self._options, self._leading_space)
+        return pickled_as("choice", self._options, self._leading_space)
 
 
 def _members_by_text(members: tuple[Any, ...]) -> dict[str, Enum]:
@@ -79,6 +83,7 @@ def _members_by_text(members: tuple[Any, ...]) -> dict[str, Enum]:
     return by_text
 
 
+@restores("dynamic")
 class _Dynamic(Constraint[str]):
     def __init__(self, next_options: NextOptions) -> None:
         self._next_options = next_options
@@ -88,4 +93,4 @@ class _Dynamic(Constraint[str]):
         return text
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _Dynamic, (self._next_options,)
+        return pickled_as("dynamic", self._next_options)

@@ -9,17 +9,20 @@ from typing import Any, Generic, TypeVar
 from ._engine.scanner import Scanner
 from ._engine.tables import TokenTables, compile_tables
 from ._engine.vocabulary import Vocabulary
-from ._errors import ParseError
+from ._errors import ConstraintError, ParseError
 from ._grammar.nodes import Node
 from ._grammar.program import Program, flatten
 
 T_co = TypeVar("T_co", covariant=True)
+F = TypeVar("F", bound=Callable[..., Any])
+
+_RESTORERS: dict[str, Callable[..., Constraint[Any]]] = {}
 
 
 class Constraint(Generic[T_co]):
     """A set of texts, and the value that each stands for. Immutable, picklable and independent of any model."""
 
-    # A front end subclasses this. It overrides `_value`, and `__reduce__` so that it pickles as its own arguments.
+    # A front end subclasses this. It overrides `_value`, and `__reduce__` with a call of `pickled_as`.
 
     def __init__(self, root: Node) -> None:
         self._root = root
@@ -50,12 +53,11 @@ class Constraint(Generic[T_co]):
         raise NotImplementedError
 
     def _partial_reader(self) -> Callable[[str], Any]:
-        """A function for one stream, from the whole text so far to the value that the stream shows. It never raises."""
-        return self._partial_value
+        """A new function for one stream, from the whole text so far to the value that the stream shows.
 
-    def _partial_value(self, text: str) -> Any:
-        """What a stream shows for the beginning of a text. Never raises."""
-        return text
+        It never raises. It takes any text, and is quickest on one that extends the previous one.
+        """
+        return lambda text: text
 
     @cached_property
     def _program(self) -> Program:
@@ -64,3 +66,25 @@ class Constraint(Generic[T_co]):
     @cached_property
     def _scanner(self) -> Scanner:
         return Scanner(self._program)
+
+    @classmethod
+    def _restore(cls, kind: str, *arguments: Any) -> Constraint[Any]:
+        """Every pickled constraint is a call of this method, so its name and its arguments are a stored format."""
+        if kind not in _RESTORERS:
+            raise ConstraintError(f"This pickle holds an unknown kind of constraint, {kind!r}. Upgrade llamacpp-ext.")
+        return _RESTORERS[kind](*arguments)
+
+
+def pickled_as(kind: str, *arguments: Any) -> tuple[Any, ...]:
+    """A result for `__reduce__` that names no private module. `arguments` are plain data, constraints or the user's."""
+    return Constraint._restore, (kind, *arguments)
+
+
+def restores(kind: str) -> Callable[[F], F]:
+    """Marks the class or function that makes a constraint from the arguments of `pickled_as(kind, ...)`."""
+
+    def register(restorer: F) -> F:
+        _RESTORERS[kind] = restorer
+        return restorer
+
+    return register

@@ -9,7 +9,7 @@ from collections import OrderedDict
 from collections.abc import Hashable, Iterable
 from typing import Any, TypeVar, overload
 
-from ._constraint import Constraint
+from ._constraint import Constraint, restores
 from ._errors import ConstraintError
 from ._files import read_bytes
 from ._schema.constraint import SchemaConstraint, compile_document
@@ -65,6 +65,11 @@ def json_schema(
     from ._pydantic.constraint import TypeConstraint  # Importing pydantic takes longer than all the rest.
 
     return TypeConstraint(source, options)
+
+
+@restores("type")
+def _restore_type(source: object, options: dict[str, Any]) -> Constraint[Any]:
+    return json_schema(source, **options)
 
 
 def as_constraint(spec: object) -> Constraint[Any]:

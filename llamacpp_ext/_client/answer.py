@@ -33,10 +33,12 @@ class Answer:
         self._text = ""
         self._tokens: list[int] = []
         self._has_all_tokens = True
+        self._is_viable: Callable[[str], bool] | None = None
 
     def results(self, pieces: Iterable[Piece]) -> Iterator[Result[Any]]:
         """A partial result for each piece that adds text, then the final one."""
         shown, fault = "", None
+        read = str if self._constraint is None else self._constraint._partial_reader()
         for piece in pieces:
             # A fault waits for one more piece, since a server started with --special spells out its end token.
             if fault is not None and not piece.is_last:
@@ -46,8 +48,7 @@ class Answer:
                 yield self._final(piece.is_cut)
             elif self._text != shown and (fault := self._mend(whole=False)) is None:
                 shown = self._text
-                value = shown if self._constraint is None else self._constraint._partial_value(shown)
-                yield Result(value, shown, self._known_tokens(), None)
+                yield Result(read(shown), shown, self._known_tokens(), None)
 
     def _add(self, piece: Piece) -> None:
         self._text += piece.text
@@ -87,7 +88,10 @@ class Answer:
         return fault
 
     def _fault(self, text: str, whole: bool) -> Mismatch | None:
-        mismatch = None if self._constraint is None else self._constraint._scanner.mismatch(text)
+        if self._constraint is None:
+            return None
+        self._is_viable = self._is_viable or self._constraint._scanner.prefix_checker()
+        mismatch = None if not whole and self._is_viable(text) else self._constraint._scanner.mismatch(text)
         return mismatch if mismatch is not None and (whole or mismatch.offset < len(text)) else None
 
     def _violation(self, fault: Mismatch) -> BackendError:

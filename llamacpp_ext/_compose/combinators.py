@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, TypeVar, overload
 
-from .._constraint import Constraint
+from .._constraint import Constraint, pickled_as, restores
 from .._errors import ConstraintError
 from .._grammar import nodes
-from .parts import Composition, as_part, first_valid
+from .parts import Composition, Split, as_part, first_valid
+from .streaming import PartsReader
 
 A = TypeVar("A")
 B = TypeVar("B")
@@ -56,6 +57,7 @@ def _checked(parts: tuple[object, ...], name: str) -> list[Constraint[Any]]:
     return [as_part(part, f"{name}: part {index}") for index, part in enumerate(parts)]
 
 
+@restores("sequence")
 class _Sequence(Composition[tuple[Any, ...]]):
     def __init__(self, parts: list[Constraint[Any]]) -> None:
         super().__init__(nodes.Sequence(tuple(part._root for part in parts)), parts)
@@ -64,32 +66,32 @@ class _Sequence(Composition[tuple[Any, ...]]):
         def read(pieces: list[str]) -> tuple[Any, ...]:
             return tuple(part._value(piece) for part, piece in zip(self._parts, pieces, strict=True))
 
-        return first_valid(self._divisions(text, finished=True), read, text)
+        return first_valid(self._finished_pieces(text), read, text)
 
-    def _partial_value(self, text: str) -> tuple[Any, ...]:
-        pieces = next(self._divisions(text, finished=False), [])
-        return tuple(part._partial_value(piece) for part, piece in zip(self._parts, pieces, strict=False))
+    def _partial_reader(self) -> Callable[[str], tuple[Any, ...]]:
+        return PartsReader(self)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _Sequence, (self._parts,)
+        return pickled_as("sequence", self._parts)
 
 
+@restores("any_of")
 class _AnyOf(Composition[Any]):
     def __init__(self, parts: list[Constraint[Any]]) -> None:
         parts = list(dict.fromkeys(parts))
         super().__init__(nodes.Alternation(tuple(part._root for part in parts)), parts)
 
     def _value(self, text: str) -> Any:
-        return first_valid(self._takers(text, finished=True), lambda part: part._value(text), text)
+        matching = (part for index, part in enumerate(self._parts) if self._scanner_of(index).mismatch(text) is None)
+        return first_valid(matching, lambda part: part._value(text), text)
 
-    def _partial_value(self, text: str) -> Any:
-        return next((part._partial_value(text) for part in self._takers(text, finished=False)), None)
+    def _partial_reader(self) -> Callable[[str], Any]:
+        read = PartsReader(self)
+        return lambda text: next(iter(read(text)), None)
 
-    def _takers(self, text: str, *, finished: bool) -> Iterator[Constraint[Any]]:
-        for index, part in enumerate(self._parts):
-            lengths, viable = self._prefixes(index, text)
-            if len(text) in (lengths[-1:] if finished else [viable]):
-                yield part
+    def _splits(self, get_text: Callable[[], str]) -> Iterator[Split]:
+        """Each part in turn takes the whole text."""
+        return ([(index, 0)] for index in range(len(self._parts)))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _AnyOf, (self._parts,)
+        return pickled_as("any_of", self._parts)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import pairwise
 from typing import Any, TypeVar
 
 from .._choice import choice
@@ -18,6 +19,9 @@ from .._grammar.walk import reachable
 T_co = TypeVar("T_co", covariant=True)
 R = TypeVar("R")
 V = TypeVar("V")
+
+Split = list[tuple[int, int]]
+"""For each piece of a text, the index of its part and the offset where it starts."""
 
 DEEPEST_NESTING = 100
 _SOME_TEXT = nodes.Repeat(nodes.CharSet(EVERYTHING), 1, None)
@@ -52,38 +56,46 @@ class Composition(Constraint[T_co]):
         self._scanners: dict[int, Scanner] = {}
         super().__init__(root)
 
-    def _prefixes(self, index: int, text: str) -> tuple[list[int], int]:
-        """`Scanner.prefixes` for one part."""
+    def _scanner_of(self, index: int) -> Scanner:
         if index not in self._scanners:
             self._scanners[index] = _text_scanner(self._parts[index])
-        return self._scanners[index].prefixes(text)
+        return self._scanners[index]
 
-    def _divisions(self, text: str, *, finished: bool) -> Iterator[list[str]]:
-        """Ways to give each part in turn a piece of `text`, where earlier parts take all that they can.
+    def _splits(self, get_text: Callable[[], str]) -> Iterator[Split]:
+        """A depth-first search for ways to give the parts consecutive pieces, earlier parts taking all that they can.
 
-        An unfinished text may reach only the first few parts. A part is tried once at each place, so not every way
-        is listed, but one is if there is any.
+        In each split, every piece but the last matches its part. The last is the rest of the text, and the caller
+        checks it. The text may grow between splits. Each part is tried once at each offset, so not every split is
+        listed, but a working one is if there is any.
         """
-        last = len(self._parts) - 1
-        starts: list[int] = []
+        split: Split = []
         stack = [(0, 0)]
         tried = set()
         while stack:
             index, start = place = stack.pop()
-            if place in tried:
-                continue
-            tried.add(place)
-            starts[index:] = [start]
-            lengths, viable = self._prefixes(index, text[start:])
-            left = len(text) - start
-            if (index == last and left in lengths[-1:]) if finished else viable == left:
-                yield [text[begin:end] for begin, end in zip(starts, [*starts[1:], None], strict=True)]
-            if index < last:
-                stack += ((index + 1, start + length) for length in lengths)
+            if place not in tried:
+                tried.add(place)
+                split[index:] = [place]
+                yield split
+                if index + 1 < len(self._parts):
+                    lengths = self._scanner_of(index).matching_prefixes(get_text()[start:])
+                    stack += ((index + 1, start + length) for length in lengths)
+
+    def _finished_pieces(self, text: str) -> Iterator[list[str]]:
+        """Ways to give every part in turn a piece of `text` that it matches."""
+        for split in self._splits(lambda: text):
+            index, start = split[-1]
+            if index + 1 == len(self._parts) and self._scanner_of(index).mismatch(text[start:]) is None:
+                yield [piece for _, piece in pieces_of(text, split)]
+
+
+def pieces_of(text: str, split: Split) -> Iterator[tuple[int, str]]:
+    for (index, start), (_, end) in pairwise([*split, (0, len(text))]):
+        yield index, text[start:end]
 
 
 def first_valid(readings: Iterable[R], read: Callable[[R], V], text: str) -> V:
-    """The value of the first reading of `text` that has one. A refusal by a part's validator carries the whole text."""
+    """The first `read(reading)` that no validator refuses. Otherwise raises the first refusal, with the whole text."""
     refusal = None
     for reading in readings:
         try:
@@ -97,7 +109,7 @@ def first_valid(readings: Iterable[R], read: Callable[[R], V], text: str) -> V:
 
 
 def _text_scanner(part: Constraint[Any]) -> Scanner:
-    """Without a vocabulary, a token that is named by id or by exclusion may have been any text."""
+    """Without a vocabulary the text of a token named by id, or of a negated one, is unknown, so any text matches it."""
 
     def is_unknown(node: nodes.Node) -> bool:
         return type(node) is nodes.Token and (node.negated or not isinstance(node.which, str))

@@ -6,16 +6,18 @@ where the tag that follows would be the first one: with the tag `##`, not after 
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any, TypeVar, overload
 
 from .._automata import complement, determinize
 from .._automata.expression import ANY_CHARACTERS
-from .._constraint import Constraint
+from .._constraint import Constraint, pickled_as, restores
 from .._errors import ConstraintError, LimitError
 from .._grammar import nodes
 from .._grammar.automaton import Automaton
 from .._spec import as_constraint
 from .parts import Composition, as_part, checked_text, first_valid
+from .streaming import PartsReader
 
 T = TypeVar("T")
 
@@ -58,6 +60,7 @@ def _check_tag(tag: object, name: str) -> None:
         raise LimitError(f"thinking: {name} is longer than {_LONGEST_TAG} characters.")
 
 
+@restores("thinking")
 class _Thinking(Composition[Any]):
     def __init__(self, answer: Constraint[Any], start: str | None, end: str, max_tokens: int | None) -> None:
         self._arguments = answer, start, end, max_tokens
@@ -69,20 +72,20 @@ class _Thinking(Composition[Any]):
         super().__init__(root, (Constraint(_GAP), answer))
 
     def _value(self, text: str) -> Any:
-        divisions = self._divisions(self._after_thoughts(text), finished=True)
-        return first_valid(divisions, lambda pieces: self._parts[1]._value(pieces[1]), text)
+        readings = self._finished_pieces(self._after_thoughts(text))
+        return first_valid(readings, lambda pieces: self._parts[1]._value(pieces[1]), text)
 
-    def _partial_value(self, text: str) -> Any:
-        """None until the answer begins."""
-        pieces = next(self._divisions(self._after_thoughts(text), finished=False), [])
-        return self._parts[1]._partial_value(pieces[1]) if pieces[1:] else None
+    def _partial_reader(self) -> Callable[[str], Any]:
+        """Its value is None until the answer begins."""
+        read = PartsReader(self)
+        return lambda text: next(iter(read(self._after_thoughts(text))[1:]), None)
 
     def _after_thoughts(self, text: str) -> str:
         _, start, end, _ = self._arguments
         return text[len(start or "") :].partition(end)[2]
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _Thinking, self._arguments
+        return pickled_as("thinking", *self._arguments)
 
 
 def _text_before(tag: str) -> Automaton:

@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 from typing import Any
 
-from .._constraint import Constraint
+from .._constraint import Constraint, pickled_as, restores
 from .._errors import ConstraintError, LimitError
 from .._grammar import nodes
 from .._partial_json import partial_value
@@ -92,6 +92,7 @@ def _arguments(name: str, describe: Callable[[], Any]) -> Constraint[Any]:
         raise type(error)(f"tools: {name}: {error}") from None
 
 
+@restores("tools")
 class _Tools(Constraint[dict[str, Any]]):
     def __init__(self, named: dict[str, Callable[..., Any] | Constraint[Any]]) -> None:
         from .signatures import arguments_type  # It imports Pydantic, which is slow to load.
@@ -115,11 +116,11 @@ class _Tools(Constraint[dict[str, Any]]):
         name = json.loads(quoted_name)
         return {"name": name, "arguments": first_valid([arguments[:-1].rstrip()], self._arguments[name]._value, text)}
 
-    def _partial_value(self, text: str) -> Any:
-        return partial_value(text)
+    def _partial_reader(self) -> Callable[[str], Any]:
+        return partial_value
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _Tools, (self._named,)
+        return pickled_as("tools", self._named)
 
 
 def _quoted(name: str) -> str:

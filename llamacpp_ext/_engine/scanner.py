@@ -1,5 +1,6 @@
 """Matches text against a grammar, with the engine that makes masks but no model's vocabulary."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -64,8 +65,8 @@ class Scanner:
         expected = frozenset(byte for byte in range(256) if bits[byte // 32] >> byte % 32 & 1)
         return Mismatch(text, len(data[:viable].decode(errors="ignore")), expected, bool(ends[viable]))
 
-    def prefixes(self, text: str) -> tuple[list[int], int]:
-        """The lengths of the beginnings of `text` that match, ascending, and of the longest that could be completed."""
+    def matching_prefixes(self, text: str) -> list[int]:
+        """The lengths of the prefixes of `text` that match, ascending."""
         data = _encode(text)
         viable, ends, _ = self._scan(data)
         lengths, characters = [], -1
@@ -73,7 +74,11 @@ class Scanner:
             characters += at == len(data) or data[at] & 0xC0 != 0x80
             if ends[at]:
                 lengths.append(characters)
-        return lengths, characters
+        return lengths
+
+    def prefix_checker(self) -> Callable[[str], bool]:
+        """A function that tells whether a text can be completed. Of a text that extends the last, it reads the rest."""
+        return _PrefixChecker(self._tables)
 
     def shortest(self) -> str | None:
         """One of the shortest texts that match, or None if none does."""
@@ -88,6 +93,31 @@ class Scanner:
         viable, ends, expected = ffi.new("size_t *"), ffi.new("uint8_t[]", len(data) + 1), ffi.new("uint32_t[8]")
         check(self._tables.call(lib.lx_tables_scan, self._tables.pointer, data, len(data), viable, ends, expected))
         return viable[0], ends, expected
+
+
+class _PrefixChecker:
+    """A matcher whose tokens are bytes."""
+
+    def __init__(self, tables: NativeTables) -> None:
+        self._tables = tables
+        self._restart()
+
+    def __call__(self, text: str) -> bool:
+        if not text.startswith(self._text):
+            self._restart()
+        added, self._text = _encode(text[len(self._text) :]), text
+        was_viable, self._is_viable = self._is_viable, False  # It stays so if a `dynamic` callback raises.
+        self._is_viable = was_viable and not any(map(self._advance, added))
+        return self._is_viable
+
+    def _restart(self) -> None:
+        made = ffi.new("lx_matcher **")
+        self._is_viable = not self._tables.call(lib.lx_matcher_new, self._tables.pointer, -1, made)
+        self._matcher = ffi.gc(made[0], lib.lx_matcher_free) if self._is_viable else None
+        self._text = ""
+
+    def _advance(self, byte: int) -> int:
+        return self._tables.call(lib.lx_matcher_advance, self._matcher, byte)
 
 
 def _encode(text: str) -> bytes:

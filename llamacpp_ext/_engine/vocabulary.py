@@ -8,7 +8,7 @@ import threading
 from array import array
 from collections import OrderedDict
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
@@ -138,10 +138,11 @@ class Vocabulary:
         return f"<Vocabulary of {self._size} tokens>"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _restore, (self.pieces, self.end_tokens, self._special_tokens)
+        return partial(Vocabulary, end_tokens=self.end_tokens, special_tokens=self._special_tokens), (self.pieces,)
 
 
 def _restore(pieces: Iterable[bytes | None], end_tokens: Iterable[int], special: Mapping[str, int]) -> Vocabulary:
+    """Pickles written by version 0.1.0 call this."""
     return Vocabulary(pieces, end_tokens=end_tokens, special_tokens=special)
 
 

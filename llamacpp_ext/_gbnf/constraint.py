@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from typing import Any
 
-from .._constraint import Constraint
+from .._constraint import Constraint, pickled_as, restores
 from .._errors import ConstraintError
 from .._files import read_text
 from .._grammar.builder import Builder
@@ -29,6 +29,7 @@ def gbnf(text: str | os.PathLike[str]) -> Constraint[str]:
     return _Grammar(text, "GBNF")
 
 
+@restores("gbnf")
 class _Grammar(Constraint[str]):
     def __init__(self, text: str, source: str) -> None:
         self._arguments = text, source
@@ -46,4 +47,4 @@ class _Grammar(Constraint[str]):
         return text
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _Grammar, self._arguments
+        return pickled_as("gbnf", *self._arguments)

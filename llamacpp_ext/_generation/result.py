@@ -5,7 +5,7 @@ from __future__ import annotations
 import codecs
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, Generic, Literal, TypeVar
+from typing import Generic, Literal, TypeVar
 
 from .._constraint import Constraint
 from .._engine.matcher import Matcher
@@ -38,11 +38,6 @@ def final_result(constraint: Constraint[T], matcher: Matcher) -> Result[T]:
     return Result(constraint._value(text), text, _text_tokens(matcher), "budget" if hurried else "stop")
 
 
-def partial_result(constraint: Constraint[Any], matcher: Matcher) -> Result[Any]:
-    text = matcher.text
-    return Result(constraint._partial_value(text), text, _text_tokens(matcher), None)
-
-
 def free_result(vocabulary: Vocabulary, tokens: Sequence[int], *, final: bool = True) -> Result[str]:
     """Unconstrained text, up to the first end token. Tokens that are not text add nothing to it."""
     pieces, end_tokens = vocabulary.pieces, vocabulary.end_tokens
@@ -55,12 +50,11 @@ def free_result(vocabulary: Vocabulary, tokens: Sequence[int], *, final: bool = 
 
 def stream_results(steps: Iterable[object], constraint: Constraint[T], matcher: Matcher) -> Iterator[Result[T]]:
     """A partial result for each step that adds text, then the final one. Taking a step advances `matcher`."""
-    shown = ""
+    shown, read = "", constraint._partial_reader()
     for _ in steps:
         if not matcher._has_ended and matcher.text != shown:
-            result = partial_result(constraint, matcher)
-            shown = result.text
-            yield result
+            shown = matcher.text
+            yield Result(read(shown), shown, _text_tokens(matcher), None)
     yield final_result(constraint, matcher)
 
 

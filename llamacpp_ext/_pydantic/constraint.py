@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+from .._constraint import pickled_as
 from .._schema.constraint import SchemaConstraint
 from .._schema.options import Options
 from .._schema.read.references import Document
@@ -33,4 +34,4 @@ class TypeConstraint(SchemaConstraint):
         return self._described.validate_json(text)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return TypeConstraint, (self._source, self._options)
+        return pickled_as("type", self._source, self._options._asdict())

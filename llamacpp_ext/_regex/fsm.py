@@ -6,7 +6,7 @@ from collections import defaultdict
 from typing import TYPE_CHECKING, Any
 
 from .._automata import MAX_STATES, NO_TEXT, minimize
-from .._constraint import Constraint
+from .._constraint import Constraint, pickled_as, restores
 from .._errors import ConstraintError, LimitError
 from .._grammar.automaton import Automaton
 from .._grammar.nodes import Lexeme
@@ -33,6 +33,7 @@ def fsm(machine: FSM) -> Constraint[str]:
     return _Machine(automaton.data)
 
 
+@restores("fsm")
 class _Machine(Constraint[str]):
     def __init__(self, automaton: bytes) -> None:
         self._automaton = automaton
@@ -42,7 +43,7 @@ class _Machine(Constraint[str]):
         return text
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _Machine, (self._automaton,)
+        return pickled_as("fsm", self._automaton)
 
 
 def _automaton_of(machine: FSM) -> Automaton:

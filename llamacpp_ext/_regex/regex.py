@@ -7,7 +7,7 @@ from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 
-from .._constraint import Constraint
+from .._constraint import Constraint, pickled_as, restores
 from .._errors import ConstraintError, LimitError
 from .._grammar.builder import Builder
 from .._grammar.nodes import (
@@ -43,6 +43,7 @@ def regex(pattern: str | re.Pattern[str]) -> Constraint[str]:
     return _Regex(source, flags)
 
 
+@restores("regex")
 class _Regex(Constraint[str]):
     def __init__(self, pattern: str, flags: int) -> None:
         self._arguments = pattern, flags
@@ -54,7 +55,7 @@ class _Regex(Constraint[str]):
         return text
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _Regex, self._arguments
+        return pickled_as("regex", *self._arguments)
 
 
 def _root(pattern: str, flags: int) -> Node:

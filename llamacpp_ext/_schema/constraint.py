@@ -6,9 +6,11 @@ import json
 import marshal
 import pickle
 import warnings
+from collections.abc import Callable
+from pathlib import Path
 from typing import Any, NamedTuple
 
-from .._constraint import Constraint
+from .._constraint import Constraint, pickled_as, restores
 from .._errors import ConstraintError, LimitError
 from .._grammar.nodes import IMPOSSIBLE
 from .._partial_json import partial_value
@@ -98,8 +100,8 @@ class SchemaConstraint(Constraint[Any]):
         except (RecursionError, ValueError) as error:
             raise LimitError(f"The text matches, but is beyond Python's JSON parser: {error}.") from None
 
-    def _partial_value(self, text: str) -> Any:
-        return partial_value(text)
+    def _partial_reader(self) -> Callable[[str], Any]:
+        return partial_value
 
     def _explain(self) -> list[tuple[str, list[str]]]:
         """Titled lists of what is enforced, what the defaults narrow and what is ignored."""
@@ -118,7 +120,21 @@ class SchemaConstraint(Constraint[Any]):
         return diagnose(text, reader.root(), context, accepts, self._options.whitespace)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _restore, (self._snapshot, self._neighbours, self._options)
+        neighbours = {label: _plain(document) for label, document in self._neighbours.items()}
+        return pickled_as("schema", _plain(self._snapshot.document()), neighbours, self._options._asdict())
+
+
+def _plain(document: Document) -> tuple[Any, ...]:
+    return document.raw, document.file and str(document.file), document.text, document.pointer
+
+
+@restores("schema")
+def _from_plain(main: tuple[Any, ...], neighbours: dict[str, Any], options: dict[str, Any]) -> SchemaConstraint:
+    def document(raw: Any, file: str | None, text: str | None, pointer: str) -> Document:
+        return Document(raw, Path(file) if file else None, text, pointer)
+
+    documents = {label: document(*fields) for label, fields in neighbours.items()}
+    return SchemaConstraint(document(*main), documents, Options(**options))
 
 
 class _Snapshot(NamedTuple):
@@ -146,5 +162,10 @@ class _Snapshot(NamedTuple):
         return self.origin._replace(raw=marshal.loads(self.data) if self.is_marshalled else pickle.loads(self.data))
 
 
+# Pickles written by version 0.1.0 look here for these two functions, and for `_Snapshot` and `Options`.
 def _restore(snapshot: _Snapshot, neighbours: dict[str, Document], options: Options) -> SchemaConstraint:
     return SchemaConstraint(snapshot.document(), neighbours, options)
+
+
+def _TypeConstraint(source: object, options: Options) -> Constraint[Any]:
+    return Constraint._restore("type", source, options._asdict())

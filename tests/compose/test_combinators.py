@@ -65,7 +65,7 @@ def test_partial_values():
     constraint = lx.sequence("A: ", lx.any_of("none", lx.json_schema(list[int])), ".")
     texts = ["", "A", "A: no", "A: [1, 2,", "A: [1].", "wrong"]
     expected = [("",), ("A",), ("A: ", "no"), ("A: ", [1, 2]), ("A: ", [1], "."), ()]
-    assert list(map(constraint._partial_value, texts)) == expected
+    assert list(map(constraint._partial_reader(), texts)) == expected
 
 
 def test_a_dynamic_part_sees_its_own_text():

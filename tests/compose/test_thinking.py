@@ -99,7 +99,7 @@ def test_a_model_that_never_stops_thinking_still_answers(vocabulary, end, limit)
 
 def test_streams_nothing_until_the_answer_begins():
     texts = ["<thi", "<think>[1", "<think>[1</think>\n", "<think>[1</think>\n[2, 3,"]
-    assert list(map(lx.thinking(list[int])._partial_value, texts)) == [None, None, None, [2, 3]]
+    assert list(map(lx.thinking(list[int])._partial_reader(), texts)) == [None, None, None, [2, 3]]
 
 
 def test_pickles():

@@ -112,7 +112,7 @@ def test_a_call_or_an_answer():
     constraint = pickle.loads(pickle.dumps(lx.any_of(lx.tools([now, {"name": "f"}]), lx.json_schema(Answer))))
     assert constraint.parse(call("now")) == {"name": "now", "arguments": {}}
     assert constraint.parse('{"answer": "noon"}') == Answer(answer="noon")
-    assert constraint._partial_value('{"name": "now", "arg') == {"name": "now"}
+    assert constraint._partial_reader()('{"name": "now", "arg') == {"name": "now"}
 
 
 def unresolved(value: "NotDefined"):  # noqa: F821

@@ -102,7 +102,7 @@ def test_a_file_name_as_a_string_is_explained():
 def test_values():
     assert lx.json_schema(SCHEMA).parse(' {"a": 1}') == {"a": 1}
     assert lx.json_schema(list[Point]).parse('[{"x": 1, "y": 2}]') == [Point(x=1, y=2)]
-    assert lx.json_schema(Point)._partial_value('{"x": 1, "y') == {"x": 1}
+    assert lx.json_schema(Point)._partial_reader()('{"x": 1, "y') == {"x": 1}
     with pytest.raises(lx.ParseError):
         lx.json_schema(SCHEMA).parse("{}")
 
