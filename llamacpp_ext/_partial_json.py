@@ -1,4 +1,4 @@
-"""The value of a JSON text's beginning, as a stream shows it."""
+"""The value of a prefix of a JSON text, as a stream shows it."""
 
 import re
 from typing import Any

@@ -1,4 +1,4 @@
-"""The algebra of regular languages. Every automaton that it returns is canonical: equal languages are equal bytes."""
+"""The algebra of regular languages. Its automata are canonical, so equal languages have equal bytes."""
 
 from .algebra import (
     ANY_TEXT,

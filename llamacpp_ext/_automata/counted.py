@@ -1,7 +1,7 @@
 """A regular language as an automaton and bounds on the length, which the core keeps in a counter.
 
-Every state of a lexeme costs a walk over the vocabulary, so a length is unrolled into states only where the core cannot
-count it: a minimum, on anything but a run of one class of characters.
+Every state of a lexeme costs a walk over the vocabulary, so a bound is unrolled into states only where the counter
+cannot enforce it. It enforces any maximum, but a minimum only for an automaton of one state, such as `[a-z]*`.
 """
 
 from __future__ import annotations
@@ -35,8 +35,8 @@ class Counted(NamedTuple):
         return with_lengths(*self, max_states)
 
     def lexeme(self, spelling: Spelling, source: Node | None = None, max_states: int = MAX_STATES) -> Lexeme | None:
-        """None if there is no text. `source` is the same language."""
-        automaton, low, high = self._as_run()
+        """None if the language is empty. `source` is an expression for the same language, for the export."""
+        automaton, low, high = self._as_one_state()
         extent = measure(automaton)
         if extent is None or not is_within(max(low, extent.shortest), 0, least(high, extent.longest)):
             return None
@@ -48,7 +48,7 @@ class Counted(NamedTuple):
             high = None
         return Lexeme(automaton, spelling, low if low > extent.shortest else 0, high, source=source)
 
-    def _as_run(self) -> Counted:
+    def _as_one_state(self) -> Counted:
         """Writes `[class]+` with a minimum as `[class]*`, whose one state lets the core count the minimum."""
         if self.automaton.state_count == 2 and self.low > 1:
             first, rest = self.automaton.states

@@ -112,6 +112,6 @@ def _rules_of(graph: Graph) -> Node:
     options: dict[int, list[Node]] = defaultdict(list, {state: [EMPTY] for state in graph.accepting})
     for source, label, target in graph.edges:
         options[source].append(Sequence((label, rules[target])))
-    for state, ways_on in options.items():
-        rules[state].body = Alternation(tuple(ways_on))
+    for state, outgoing in options.items():
+        rules[state].body = Alternation(tuple(outgoing))
     return rules[0]

@@ -1,7 +1,7 @@
 """Lists the texts of a small language.
 
-Prefixes grow by one character a round, and only those that can still be completed are kept. Each leads to a text of its
-own, so a round with more prefixes than the limit ends the search.
+Prefixes grow by one character a round, and only those that can still be completed are kept. Each prefix leads to a
+different text, so the search stops as soon as there are more prefixes than the limit.
 """
 
 from __future__ import annotations
@@ -14,7 +14,7 @@ _LONGEST_TEXT = 10_000
 
 
 def texts_of(language: Counted, limit: int) -> list[str] | None:
-    """In order, or None if there are more than `limit` or they are too long to list. The bounds are as in a lexeme."""
+    """The sorted texts, or None if there are more than `limit` or they are too long. `language.low` is as in Lexeme."""
     automaton, low, high = language
     extent = measure(automaton)
     if extent is None:
@@ -43,7 +43,7 @@ def texts_of(language: Counted, limit: int) -> list[str] | None:
 
 
 def _distances(automaton: Automaton) -> dict[int, int]:
-    """From each state to the nearest that accepts."""
+    """For each state, the fewest characters that lead to an accepting one."""
     sources: list[set[int]] = [set() for _ in automaton.states]
     for source, state in enumerate(automaton.states):
         for _, _, target in state.edges:

@@ -48,7 +48,7 @@ def checked_text(text: str, place: str) -> str:
 
 class Composition(Constraint[T_co]):
     def __init__(self, root: nodes.Node, parts: Sequence[Constraint[Any]]) -> None:
-        # Values and pickles recurse through the parts.
+        # The depth is limited because parsing and pickling recurse through the parts.
         self._depth: int = 1 + max((part._depth for part in parts if isinstance(part, Composition)), default=0)
         if self._depth > DEEPEST_NESTING:
             raise LimitError(f"Compositions nest more than {DEEPEST_NESTING} deep. Pass many parts in one call.")

@@ -1,7 +1,7 @@
 """Free thoughts between two tags, then an answer.
 
-The thoughts are the automaton that searches for the end tag, less the state in which it is found. They may stop only
-where the tag that follows would be the first one: with the tag `##`, not after `#`.
+The thoughts are a lexeme for any text that does not contain the end tag. Nor may they end so that the tag would be
+found too early: if the tag is `##` they cannot end in `#`, since `###` has the tag at its first character.
 """
 
 from __future__ import annotations
@@ -89,8 +89,8 @@ class _Thinking(Composition[Any]):
 
 
 def _text_before(tag: str) -> Automaton:
-    """The texts after which `tag` comes for the first time."""
-    # A text that ends with the beginning of the tag is out too, if the tag that follows would complete it.
+    """The texts for which `text + tag` contains `tag` only at its end."""
+    # A text must not end with a prefix of the tag that the following tag would complete.
     overlaps = tuple(tag[:size] for size in range(1, len(tag)) if tag.startswith(tag[size:]))
     holds_tag = nodes.Sequence((nodes.Literal(tag), ANY_CHARACTERS))
     too_early = nodes.Alternation((holds_tag, *map(nodes.Literal, overlaps)))

@@ -1,7 +1,7 @@
 """A call of one of several tools.
 
 Each tool's arguments are a JSON constraint of their own, so that its `$defs` and its errors stay apart from those of
-the others. The object around them is written directly, and its start is shared until the names differ.
+the others. The object around them is written directly, with `{"name":` shared by all tools.
 """
 
 from __future__ import annotations
@@ -102,7 +102,7 @@ class _Tools(Constraint[dict[str, Any]]):
             name: source if isinstance(source, Constraint) else _arguments(name, partial(arguments_type, source))
             for name, source in named.items()
         }
-        # The whitespace before the arguments is their own.
+        # The arguments' own grammar allows the whitespace after the colon.
         key = _spaced(",", '"arguments"', ":")
         calls = (
             nodes.Rule(f"call-{name}", nodes.Sequence((nodes.Literal(_quoted(name)), key, arguments._root)))

@@ -1,10 +1,11 @@
 """Fuses the regular parts of an imported grammar into lexemes, where that makes masks cheap.
 
-The core knows in advance which tokens stay inside a lexeme, and tries the others byte by byte. So time goes where many
-tokens cross from one part to the next: from `[a-z]` into `[a-z0-9]*`, from a space into a word, or round a loop over
-`[^"\\\\] | escape`. The parts on both sides of such a seam become one lexeme. Nothing more is fused, since small
-lexemes have few states and are shared between grammars. A counted JSON string becomes the lexeme that schemas use,
-whose length is a counter and not a state for each character.
+The core precomputes which tokens fit inside a lexeme, and checks a token that spans two nodes byte by byte. So masks
+are slow where many tokens span the boundary between two nodes: from `[a-z]` into `[a-z0-9]*`, from a space into a word,
+or between two iterations of `([^"\\\\] | escape)*`. Such a boundary is a *seam*. The nodes on both sides
+of it become one lexeme. Nothing more is fused, since small lexemes have few states and are shared between grammars.
+
+A JSON string with a counted length becomes the lexeme that schemas use, which keeps its length in a counter.
 """
 
 from __future__ import annotations
@@ -34,18 +35,18 @@ from .._grammar.nodes import (
     children,
 )
 from .._grammar.passes.counts import Count, count_of, sum_of
-from .._grammar.passes.tail_calls import tail_corners
+from .._grammar.passes.tail_calls import tail_children
 from .._grammar.ranges import Ranges, clip, text_ranges
 from .._grammar.walk import components, reachable
 
 _LETTERS, _DIGITS, _SPACE = 1, 2, 4
-_FEW_STATES = 4_000
+_BASE_STATES = 4_000
 _STATES_PER_NODE = 8
 _MOST_WORK = 1_000_000
 
 
-class _Ends(NamedTuple):
-    """The kinds of character, among those that tokens hold in runs, with which a regular node may begin and end."""
+class _FirstLast(NamedTuple):
+    """The FIRST and LAST sets of a regular node, as bits for the classes that fill tokens: letters, digits, space."""
 
     first: int
     last: int
@@ -60,7 +61,7 @@ def fuse(root: Node, builder: Builder) -> Node:
 class _Fuser:
     def __init__(self, root: Node, builder: Builder) -> None:
         self.builder = builder
-        self.ends: dict[Node, _Ends] = {}
+        self.ends: dict[Node, _FirstLast] = {}
         self.counts: dict[Node, Count] = {}
         self.lexemes: dict[Node, Lexeme | None] = {}
         self.regrouped: dict[Node, tuple[Node, ...]] = {}
@@ -68,7 +69,7 @@ class _Fuser:
         self.work_left = _MOST_WORK
         for members, cyclic in components((root,), children):
             if not cyclic:
-                self._study(members[0])
+                self._analyse(members[0])
 
     def parts_of(self, node: Node) -> tuple[Node, ...]:
         if type(node) is Sequence:
@@ -84,10 +85,10 @@ class _Fuser:
             return self.lexemes.get(node) or node
         return self.builder.rebuild(node, gather_literals(parts) if type(node) is Alternation else parts)
 
-    def _study(self, node: Node) -> None:
+    def _analyse(self, node: Node) -> None:
         parts = children(node)
         if type(node) is not Token and all(part in self.ends for part in parts):
-            self.ends[node] = _ends_of(node, [self.ends[part] for part in parts])
+            self.ends[node] = _first_last(node, [self.ends[part] for part in parts])
             self.counts[node] = count_of(node, [self.counts[part] for part in parts])
 
     def _loops_over_seam(self, node: Repeat | Graph) -> bool:
@@ -96,11 +97,11 @@ class _Fuser:
         return _is_seam(self.ends[node].last, self.ends[node].first)
 
     def _fuse_runs(self, parts: list[Node]) -> tuple[Node, ...]:
-        """`parts`, with a lexeme for each run of them that seams hold together."""
+        """`parts`, with one lexeme in place of each run of them that is joined by seams."""
         runs: list[list[int]] = []
-        open_ends: dict[int, int] = {}  # For each kind of character, the first part that may have just ended with it.
+        open_ends: dict[int, int] = {}  # For each class, the earliest part that may have read the last character.
         for at, part in enumerate(parts):
-            first, last, nullable = self.ends.get(part, _Ends(0, 0, False))
+            first, last, nullable = self.ends.get(part, _FirstLast(0, 0, False))
             start = min((since for kind, since in open_ends.items() if _is_seam(kind, first)), default=at)
             while start < at and runs and runs[-1][1] > start:
                 start = min(start, runs.pop()[0])
@@ -112,7 +113,7 @@ class _Fuser:
         done = 0
         for start, stop in runs:
             head, before = parts[start], self.builder.sequence()
-            if type(head) is Literal:  # Only its last space is wanted, so that all keywords share one lexeme.
+            if type(head) is Literal:  # Only its final space is fused, so that all keywords share one lexeme.
                 before, head = self.builder.literal(head.text[:-1]), self.builder.literal(" ")
             if lexeme := self._lexeme(self.builder.sequence(head, *parts[start + 1 : stop])):
                 fused += (*parts[done:start], before, lexeme)
@@ -125,7 +126,7 @@ class _Fuser:
         return self.lexemes[node]
 
     def _counted_lexeme(self, node: Node) -> Lexeme | None:
-        """For single characters of which only the last kind repeats, so that its count is a length."""
+        """A lexeme for a node like `[a-z] [a-z0-9]{0,30}`, whose one count can be kept as a bound on the length."""
         *singles, run = node.parts if type(node) is Sequence else (node,)
         unit, low, high, step = self.counts.get(run) or Count(run, 1, 1)
         if high is None or high == 1 or step > 1 or not all(map(self._single_characters, (unit, *singles))):
@@ -138,8 +139,8 @@ class _Fuser:
     def _unrolled_lexeme(self, node: Node) -> Lexeme | None:
         automaton = self._determinize(node)
         if automaton is None:
-            # Its ends are nearly as large, and trying each in turn would take quadratic time.
-            for tail in reachable((node,), lambda at: tail_corners(at) if at in self.ends or at is node else ()):
+            # Its tails are nearly as large, so they are left unfused: trying each would take quadratic time.
+            for tail in reachable((node,), lambda at: tail_children(at) if at in self.ends or at is node else ()):
                 if type(tail) is Sequence:
                     self.regrouped.setdefault(tail, tail.parts)
         return None if automaton is None else Lexeme(automaton, source=node)
@@ -166,7 +167,7 @@ class _Fuser:
         return self.counts[node].unit if node in self.counts else node
 
     def _json_unit(self, unit: Node) -> tuple[Automaton, Spelling] | None:
-        """If `unit` is just the spellings of a set of characters, the automaton for runs of them, and the spelling."""
+        """If `unit` is one character of a JSON string, the automaton for any number of them, and how it is escaped."""
         if unit not in self.json_units:
             self.json_units[unit] = None
             automaton = self._determinize(unit)
@@ -178,11 +179,11 @@ class _Fuser:
         return self.json_units[unit]
 
     def _determinize(self, node: Node) -> Automaton | None:
-        """An automaton may be as large as its text, but not much larger."""
+        """None if the automaton would be much larger than the expression, or the limit on all work is spent."""
         if self.work_left < 0:
             return None
         size = sum(1 for _ in reachable((node,), children))
-        most_states = min(_FEW_STATES + _STATES_PER_NODE * size, MAX_STATES)
+        most_states = min(_BASE_STATES + _STATES_PER_NODE * size, MAX_STATES)
         try:
             automaton = determinize(node, max_states=most_states)
         except LimitError:
@@ -196,24 +197,24 @@ def _is_seam(last: int, first: int) -> bool:
     return bool(last & first or (last & _SPACE and first & _LETTERS))
 
 
-def _ends_of(node: Node, parts: list[_Ends]) -> _Ends:
+def _first_last(node: Node, parts: list[_FirstLast]) -> _FirstLast:
     if type(node) is Literal:
-        return _Ends(0, _SPACE * node.text.endswith(" "), False)
+        return _FirstLast(0, _SPACE * node.text.endswith(" "), False)
     if type(node) is CharSet:
-        return _Ends(_kinds(node.ranges), _kinds(node.ranges), False)
-    in_turn = type(node) is Sequence
+        return _FirstLast(_classes(node.ranges), _classes(node.ranges), False)
+    is_sequence = type(node) is Sequence
     first = last = 0
     for part in parts:
         first |= part.first
-        if in_turn and not part.nullable:
+        if is_sequence and not part.nullable:
             break
     for part in parts:
-        last = part.last if in_turn and not part.nullable else last | part.last
-    nullable = (all if in_turn else any)(part.nullable for part in parts)
-    return _Ends(first, last, nullable or (type(node) is Repeat and node.min == 0))
+        last = part.last if is_sequence and not part.nullable else last | part.last
+    nullable = (all if is_sequence else any)(part.nullable for part in parts)
+    return _FirstLast(first, last, nullable or (type(node) is Repeat and node.min == 0))
 
 
-def _kinds(ranges: Ranges) -> int:
+def _classes(ranges: Ranges) -> int:
     def size(*windows: tuple[int, int]) -> int:
         return sum(high - low + 1 for low, high in clip(ranges, windows))
 

@@ -22,8 +22,8 @@ class Automaton:
     """State 0 is the start. Edges are sorted and disjoint, and surrogates in them never match.
 
     `data` holds native 32-bit words: the number of states, then for each state whether it accepts, its number of
-    edges, and three words an edge. Token tables are shared by this content, so equal languages should be equal bytes:
-    minimal, with states numbered breadth first.
+    edges, and three words an edge. The core caches token tables under these bytes, so an automaton should be
+    canonical: minimal, with states numbered breadth first. Then equal languages have equal bytes.
     """
 
     data: bytes

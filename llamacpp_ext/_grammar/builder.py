@@ -130,7 +130,7 @@ def rewrite(
 ) -> Node:
     """A copy of the grammar, in which each node is `rebuild(node, the copies of its parts)`.
 
-    Recursive rules are copied as they are, around the copy of their body.
+    `rebuild` is not called for a recursive rule: its copy is a new rule around the copy of its body.
     """
     copies: dict[Node, Node] = {}
 

@@ -91,7 +91,7 @@ class Speller:
 
 @lru_cache(maxsize=1024)
 def _split(ranges: Ranges, base: int) -> tuple[tuple[Ranges, tuple[int, ...]], ...]:
-    """Divide the numbers by `base`, and list each set of remainders with the quotients that have it."""
+    """Splits each number into a quotient and a remainder by `base`, and groups quotients with the same remainders."""
     remainders: defaultdict[int, list[tuple[int, int]]] = defaultdict(list)
     for low, high in ranges:
         for quotient in range(low // base, high // base + 1):

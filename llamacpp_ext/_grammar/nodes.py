@@ -85,7 +85,7 @@ class Lexeme:
     """A regular language whose token tables are computed once per vocabulary and shared by all grammars.
 
     Whatever admits many tokens (strings, numbers, whitespace, patterns) should be one lexeme. Lengths count code
-    points, before spelling, and are not part of the shared content.
+    points, before JSON escaping. The core keeps them in a counter, so they need no tables of their own.
     """
 
     automaton: Automaton
@@ -96,10 +96,10 @@ class Lexeme:
     excluded: tuple[str, ...] = ()
     """Values left out. Only with JSON_CANONICAL, no lengths, and infinitely many completions from every state."""
     max_tokens: int | None = None
-    """The most tokens that may touch the lexeme. Only with TEXT and no lengths; text matching and GBNF ignore it."""
+    """The most tokens that may overlap the lexeme. Only with TEXT and no lengths; text matching and GBNF ignore it."""
     name: str = ""
     source: Node | None = None
-    """The language of `automaton` and the lengths together, before spelling and `excluded`, for a readable export."""
+    """An expression for `automaton` with the lengths, before escaping and `excluded`. It makes the export readable."""
 
 
 @dataclass(eq=False, slots=True)

@@ -43,7 +43,7 @@ def contains(ranges: Ranges, code: int) -> bool:
 
 
 def clip(ranges: Iterable[tuple[int, int]], windows: Ranges) -> Ranges:
-    """The parts of `ranges` that lie within a few `windows`."""
+    """The intersection of `ranges` and `windows`. It compares every pair, so `windows` should be few."""
     spans = ((max(low, first), min(high, last)) for low, high in ranges for first, last in windows)
     return tuple((low, high) for low, high in spans if low <= high)
 

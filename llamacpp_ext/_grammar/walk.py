@@ -35,9 +35,9 @@ def postorder(root: V, successors: Callable[[V], Iterable[V]], done: Container[V
 
 
 def components(roots: Iterable[V], successors: Callable[[V], Sequence[V]]) -> list[tuple[list[V], bool]]:
-    """The strongly connected components, each after those that it leads to, and whether each holds a cycle."""
+    """The strongly connected components, successors first, and whether each has a cycle. Gabow's path-based method."""
     found: list[tuple[list[V], bool]] = []
-    place: dict[V, int] = {}  # On `pending`, or -1 once the vertex has its component.
+    place: dict[V, int] = {}  # The index in `pending`, or -1 once the vertex has its component.
     pending: list[V] = []
     starts: list[int] = []  # Where on `pending` each component that is still open begins.
     closing: set[V] = set()  # Vertices with an edge back into an open component.

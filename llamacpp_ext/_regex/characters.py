@@ -170,7 +170,7 @@ def _members(source: str, at: int, end: int, mode: Mode, *, first: bool) -> tupl
             sets[source[start:at]] = ranges
         else:
             listed.append((low, high))
-    # Every dialect agrees that a shorthand and its capital cover everything, though the bounds of the two do not.
+    # [\s\S] is any character in every dialect, though the lower bounds of \s and \S do not add up to that.
     if any(len(name) == 2 and name.swapcase() in sets for name in sets):
         return EVERYTHING, at
     listed = list(_in_any_case(merged(listed), mode)) if mode.flags & IGNORE_CASE else listed

@@ -1,8 +1,8 @@
 """How a pattern is to be read.
 
-ECMAScript, Python and Rust give a few spellings different meanings. Where they differ in syntax, such as a bracket
-inside a class, the pattern is parsed once for each `Dialect`. Where they differ in which characters a class holds,
-one parse takes a `Bound` on all three.
+ECMAScript, Python and Rust disagree on a few constructs. Where they differ in syntax, such as a bracket inside a class,
+the pattern is parsed once for each `Dialect`. Where they differ only in the characters of a class, such as `\\d`, it is
+parsed once, and a `Bound` selects the intersection or the union of the three meanings.
 """
 
 from __future__ import annotations
@@ -31,7 +31,7 @@ class Bound(IntEnum):
 
     @property
     def opposite(self) -> Bound:
-        """The bound that gives this one under a negation."""
+        """The bound to use inside a negation: the complement of an upper bound is a lower bound."""
         return Bound(-self)
 
 

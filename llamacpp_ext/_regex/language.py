@@ -1,7 +1,7 @@
 """From a pattern to its language over whole texts.
 
-Anchors at the ends of a pattern are removed, and a search gets "any text" at each end that has none, so most patterns
-end up plain: free of assertions, and so a grammar as they stand.
+Anchors at the ends of a pattern are removed. For a search, `.*` is added at each end that has no anchor. Most patterns
+then have no assertion left. Those are called *plain*, and their tree can serve as a grammar with no automaton built.
 """
 
 from __future__ import annotations
@@ -46,9 +46,9 @@ def language_of(pattern: str, mode: Mode, *, search: bool) -> Language:
         if literals is not None:
             return Language(literals, is_plain=True)
     tree, assertions, has_empty_class = parse(pattern, mode)
-    ends = _Ends(search)
-    tree = ends.close(ends.close(tree, at_start=True), at_start=False)
-    return Language(tree, ends.removed == assertions, has_empty_class)
+    anchoring = _Anchoring(search)
+    tree = anchoring.rewrite_end(anchoring.rewrite_end(tree, at_start=True), at_start=False)
+    return Language(tree, anchoring.removed == assertions, has_empty_class)
 
 
 @contextmanager
@@ -74,7 +74,7 @@ def _literal_options(pattern: str, mode: Mode, search: bool) -> Literals | None:
     body = enclosed[2] if enclosed else pattern
     if not is_text(body):
         return None
-    # Lone surrogates are not in the text, so they can stand for an escaped backslash and for a separator.
+    # The body has no lone surrogates, so two of them can be placeholders: for an escaped backslash and for a bar.
     body = body.replace("\\\\", "\ud800")
     if _NOT_LITERAL.search(body) or _SPECIAL_ESCAPE.search(body):
         return None
@@ -91,35 +91,35 @@ def is_text(text: str) -> bool:
     return True
 
 
-class _Ends:
-    """Rewrites a tree so that its match begins, or ends, where the text does."""
+class _Anchoring:
+    """Rewrites one end of a tree to match whole texts: drops its anchor, or for a search adds `.*` if none."""
 
     def __init__(self, search: bool) -> None:
         self.search = search
         self.removed = 0
 
-    def close(self, node: Node, *, at_start: bool, depth: int = 0) -> Node:
+    def rewrite_end(self, node: Node, *, at_start: bool, depth: int = 0) -> Node:
         parts = list(node.parts) if type(node) is Sequence else [node]
         end = 0 if at_start else -1
         while self.search and parts and _is_optional(parts[end]) and len(parts) < _MAX_TRIMMED_PARTS:
             del parts[end]
         if parts:
-            parts[end] = self._close_part(parts[end], at_start, depth)
+            parts[end] = self._rewrite_part(parts[end], at_start, depth)
         return sequence(*parts) if parts or not self.search else ANY_CHARACTERS
 
-    def _close_part(self, node: Node, at_start: bool, depth: int) -> Node:
+    def _rewrite_part(self, node: Node, at_start: bool, depth: int) -> Node:
         if node in ((START,) if at_start else (END, END_OF_LAST_LINE)):
             self.removed += 1
             return OPTIONAL_NEWLINE if self.search and node is END_OF_LAST_LINE else EMPTY
         if type(node) is Alternation and node.options and depth < _MAX_ANALYSED_DEPTH:
             removed = self.removed
-            options = [self.close(option, at_start=at_start, depth=depth + 1) for option in node.options]
+            options = [self.rewrite_end(option, at_start=at_start, depth=depth + 1) for option in node.options]
             if self.removed > removed:
                 return alternation(*gather_literals(options))
         if not self.search or (at_start and looked_ahead(node)[:1] == (START,)):
             return node
         if type(node) is Repeat:
-            # Any further copies are among the text that a search skips.
+            # The `.*` beside it matches any iterations above the minimum.
             node = Repeat(node.body, node.min, node.min)
         return Sequence((ANY_CHARACTERS, node) if at_start else (node, ANY_CHARACTERS))
 

@@ -1,7 +1,8 @@
-"""Determinises a pattern, after handing to the length counter whichever of its counts only bound the length.
+"""Determinises a pattern, keeping out of the automaton any repeat count that only bounds the total length.
 
 That is the count of a repeat when every other part has a fixed width, as in `[a-z][a-z0-9]{0,254}`, and the count in a
-leading lookahead to the end, as in `(?=.{1,253}$)`. Unrolled, either would multiply the states by the count.
+leading lookahead to the end, as in `(?=.{1,253}$)`. Such a count goes to the lexeme's length counter. Unrolled, it
+would multiply the number of states.
 """
 
 from __future__ import annotations
@@ -29,7 +30,7 @@ def counted_language(tree: Node, max_states: int) -> Counted:
 
 
 def _without_length_lookahead(tree: Node) -> tuple[Node, int, Node] | None:
-    """A looser tree, the limit that was in its lookahead, and the anchor that ends the lookahead."""
+    """The tree without the maximum count in its lookahead, that maximum, and the anchor that ends the lookahead."""
     parts = tree.parts if type(tree) is Sequence else ()
     for index, part in enumerate(parts):
         if type(part) is not Assertion:
@@ -43,7 +44,7 @@ def _without_length_lookahead(tree: Node) -> tuple[Node, int, Node] | None:
 
 
 def _without_count(tree: Node) -> tuple[Node, int, int | None]:
-    """A looser tree, and the bounds on length that make it the same language."""
+    """The tree without its count, and the bounds on length that have the same effect."""
     if type(tree) is Repeat and type(tree.body) is CharSet:
         return Repeat(tree.body, 0, None), tree.min, tree.max
     parts = tree.parts if type(tree) is Sequence else (tree,)

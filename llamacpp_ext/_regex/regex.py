@@ -80,8 +80,8 @@ def _plain_root(language: Language, size: int) -> Node | None:
 def _in_lexemes(node: Node, splits: int) -> Node:
     """One lexeme if its automaton is small, and otherwise the same done to each part.
 
-    The core pays for every state and edge of a lexeme. Outside lexemes it counts repeats, and determinises only what
-    the text reaches, so no pattern is too large for it.
+    Each state and edge of a lexeme costs compile time. Outside lexemes the core keeps repeats in counters and
+    determinises lazily, so no pattern is too large for it.
     """
     if isinstance(node, Literal | Literals | CharSet):
         return node

@@ -20,7 +20,7 @@ _LONGEST_CACHED = 10_000
 
 
 class Bounded:
-    """One bound on a set of strings. Its automaton is built on first use."""
+    """The strings that a pattern matches in every dialect, or in any (see `Bound`). The automaton is built lazily."""
 
     def __init__(self, pattern: str, language: Language, max_length: int | None = None) -> None:
         self.pattern = pattern
@@ -59,7 +59,7 @@ class Bounded:
     def accepts(self, text: str) -> bool:
         if not isinstance(self._outcome, str):
             return self._outcome.accepts(text)
-        # Along one text there is one state a character.
+        # The whole automaton is too large, but its intersection with one text has only a state for each character.
         along_text = Sequence((Assertion("pattern", self.language.tree), Literal(text)))
         with blaming(self.pattern):
             return is_text(text) and determinize(along_text) != NO_TEXT

@@ -131,7 +131,7 @@ def _rust_set(escape: str) -> Ranges | None:
 
 
 def _first(has_any: Callable[[str], bool], text: str, start: int) -> int:
-    """The first wanted character from `start` on, or the end, given only a test for whether a text holds any."""
+    """Galloping search for the first character from `start` on that makes `has_any` true. Otherwise the end."""
     width = 1
     while not has_any(text[start : start + width]):
         start += width
@@ -146,7 +146,10 @@ def _first(has_any: Callable[[str], bool], text: str, start: int) -> int:
 
 @cache
 def _case_table(ascii_only: bool, mutual_only: bool) -> tuple[list[int], dict[int, list[int]]]:
-    """The cased code points in order, and what each matches. The dialects agree on pairs that map to each other."""
+    """The cased code points in order, and what each matches when case is ignored.
+
+    `mutual_only` keeps the pairs whose cases map to each other, on which all dialects agree.
+    """
     text = _characters(0, 128 if ascii_only else _END_OF_CASES)
     groups = defaultdict(list)
     for start in range(0, len(text), 128):

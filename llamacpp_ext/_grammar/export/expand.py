@@ -1,7 +1,7 @@
 """Rewrites the nodes that GBNF lacks as plain sequences, alternations, repeats and rules.
 
 Most grow by a constant factor. A few can explode: an automaton, above all with a length limit, parts that may each
-appear once, and ranges of token ids. Past an allowance they are refused, or loosened where the caller permits it.
+appear once, and ranges of token ids. Past a size limit they are refused, or with `approximate` replaced by a superset.
 """
 
 from __future__ import annotations
@@ -105,12 +105,12 @@ class Expander:
         if writer.size > _MOST_EDGES:
             self._loosen(node, f"an automaton of {node.automaton.state_count:,} states", "any run of its characters")
             return self.builder.repeat(writer.any_character(), node.min_length, node.max_length)
-        exact = self._written(writer, node.min_length, node.max_length, node.excluded)
+        exact = self._rules_for(writer, node.min_length, node.max_length, node.excluded)
         if exact is None:
             self._loosen(node, f"a limit of {node.max_length} characters on a pattern or format", "any length")
-        return exact or self._written(writer, 0, None, ()) or IMPOSSIBLE
+        return exact or self._rules_for(writer, 0, None, ()) or IMPOSSIBLE
 
-    def _written(self, writer: AutomatonWriter, low: int, high: int | None, excluded: tuple[str, ...]) -> Node | None:
+    def _rules_for(self, writer: AutomatonWriter, low: int, high: int | None, excluded: tuple[str, ...]) -> Node | None:
         key = (writer, low, high, excluded)
         if key not in self._automata:
             edges: Iterable[Edge] | None
@@ -119,7 +119,7 @@ class Expander:
             elif len(writer.rows) == 1:
                 edges = writer.counted(low, high)
             else:
-                edges = writer.whole() if high is None else self._afford(writer.within(high), writer.size)
+                edges = writer.whole() if high is None else self._within_limit(writer.within(high), writer.size)
             self._automata[key] = None if edges is None else as_rules(self.builder, edges, "")
         return self._automata[key]
 
@@ -153,7 +153,7 @@ class Expander:
                 for member, required in zip(members[first + 1 :], node.required[first + 1 :], strict=True)
             )
             return builder.sequence(*before, members[first], *after, more)
-        # `onward` is one or more of the members from here on.
+        # With no required member, `onward` matches a nonempty selection of the members after the current one.
         onward = builder.sequence(rest, more)
         for member in reversed(members):
             if type(onward) is not nodes.Rule:
@@ -170,7 +170,7 @@ class Expander:
             return IMPOSSIBLE
 
         def subsets() -> Iterator[Edge]:
-            """A state is the parts that are used, as bits, before or after the separator that follows."""
+            """A state is a bit set of the parts used so far, and whether the separator after them has been read."""
             yield START, EMPTY, (0, True)
             for used in reachable((0,), lambda used: (used | 1 << at for at in range(len(parts)) if more(used))):
                 if used.bit_count() >= node.min:
@@ -184,7 +184,7 @@ class Expander:
         def more(used: int) -> bool:
             return used.bit_count() + 1 < high
 
-        edges = self._afford(subsets())
+        edges = self._within_limit(subsets())
         if edges is not None:
             return as_rules(builder, edges, "")
         self._loosen(node, f"up to {high} of {len(parts)} items with none repeated", "repeated items")
@@ -192,8 +192,11 @@ class Expander:
         others = builder.repeat(builder.sequence(separator, item), max(node.min - 1, 0), high - 1)
         return builder.repeat(builder.sequence(item, others), min(node.min, 1), 1)
 
-    def _afford(self, edges: Iterator[Edge], free: int = 0) -> list[Edge] | None:
-        """The edges, unless there are too many. Finding that out is charged too, but leaves room for small parts."""
+    def _within_limit(self, edges: Iterator[Edge], free: int = 0) -> list[Edge] | None:
+        """The edges, or None if they exceed what is left of the limit. Twice `free` edges are always allowed.
+
+        A failed attempt uses up a little of the limit too, which bounds the work when many parts are too large.
+        """
         allowed = max(min(_MOST_EDGES_IN_A_PART, self._edges_left), 2 * free, 1_000)
         taken = list(islice(edges, allowed + 1))
         self._edges_left -= len(taken) if len(taken) <= allowed else allowed // 16

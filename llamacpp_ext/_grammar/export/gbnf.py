@@ -14,7 +14,7 @@ from ..passes.trie import trie
 from .expand import Expander
 from .printer import print_grammar
 
-# llama.cpp refuses more than 256 rules that each begin with the next. The margin is for what follows flattening.
+# llama.cpp refuses a chain of more than 256 left corners. The margin is for the rules that later passes add.
 _DEEPEST_CHAIN = 160
 
 
@@ -26,7 +26,7 @@ def export(root: Node, *, approximate: bool = False) -> str:
         raise ConstraintError("No text matches this constraint, so it has no grammar.")
     emptiness = Emptiness(builder)
     remove_left_recursion(plain, emptiness)
-    emptiness.tighten_loops(plain)
+    emptiness.remove_empty_iterations(plain)
     flatten_left_corners(plain, emptiness, _DEEPEST_CHAIN, _chain_links)
     factored = rewrite(plain, partial(_factor, Builder()))
     header = ["Approximate: this grammar accepts more than the constraint does."] if expander.loosened else []
@@ -39,7 +39,7 @@ def _chain_links(node: Node) -> int:
 
 
 def _factor(builder: Builder, node: Node, parts: list[Node]) -> Node:
-    """Tries come last, so that a million options are one leaf to every other pass."""
+    """Factors large counts, and Literals into a trie. It runs last, so other passes see many options as one leaf."""
     if type(node) is Literals:
         if all(len(option) > 1 and option[0] == option[-1] == '"' for option in node.options):
             quote = builder.literal('"')

@@ -1,8 +1,8 @@
-"""Writes a lexeme's automaton as a plain grammar, together with its length limit and the values that it leaves out.
+"""Writes a lexeme's automaton as a plain grammar, together with its maximum length and its excluded values.
 
-GBNF has no intersection, so a limit goes into the states: "state 3, with 17 characters left". A state from which no
-text can reach the limit needs no count, and a final loop that is entered at few places is a counted repeat. Values are
-left out by walking their trie beside the automaton.
+GBNF has no intersection, so the automaton is multiplied by a counter: "state 3, with 17 characters left". A state whose
+longest completion fits needs no counter, and a final self-loop becomes a counted repeat if it is entered with only a
+few different counts. Values are excluded by the product of the automaton and their trie.
 """
 
 from __future__ import annotations
@@ -23,7 +23,7 @@ _MOST_COUNTED_ENTRIES = 4
 
 
 class AutomatonWriter:
-    """Gives the edges of automata whose labels are spelled characters."""
+    """Lists an automaton's edges for `elimination`, each labelled with the spellings of its characters."""
 
     def __init__(self, automaton: Automaton, speller: Speller) -> None:
         self.speller = speller
@@ -46,11 +46,12 @@ class AutomatonWriter:
         yield from self._states()
 
     def counted(self, low: int, high: int | None) -> Iterator[Edge]:
-        """For an automaton of one state."""
+        """The texts of `low` to `high` characters, for an automaton of one state."""
         if self.accepting[0]:
             yield START, self._run(0, low, high), END
 
     def without(self, values: tuple[str, ...]) -> Iterator[Edge]:
+        """All texts but `values`. While a text is a prefix of one, its state is (automaton state, trie node)."""
         branches: list[dict[int, int]] = [{}]
         ends = set()
         for value in sorted(values):
@@ -76,7 +77,7 @@ class AutomatonWriter:
                 yield place, EMPTY, END
 
     def within(self, limit: int) -> Iterator[Edge]:
-        """There may be as many edges as `limit` times those of the automaton. They come one by one."""
+        """The texts of at most `limit` characters. It is lazy, as there may be `limit` copies of each edge."""
         yield from self._states()
         yield START, EMPTY, 0 if self._longest[0] <= limit else (0, limit)
         labels = [[(to, self.speller.characters(ranges)) for to, ranges in row.items()] for row in self.rows]

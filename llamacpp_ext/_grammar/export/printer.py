@@ -52,7 +52,7 @@ class _Printer:
         self.queue: list[tuple[str, str, Node]] = [("root", "root", body)]
 
     def lines(self) -> list[str]:
-        """The rules in the order they are met, each followed by those that are numbered after it."""
+        """The named rules in the order they are met, each followed by its family of helpers: `item`, `item-2`, ..."""
         families: dict[str, list[str]] = {}
         for name, family, body in self.queue:
             families.setdefault(family, []).append(self._definition(name, family, body))
@@ -69,7 +69,10 @@ class _Printer:
         return "\n".join([f"{name} ::= (", *_fill(pieces, joiner), ")"])
 
     def _measure(self, node: Node) -> tuple[int, int]:
-        """About how wide `node` is, and at most how many symbols llama.cpp makes of it. Hoists its children."""
+        """About how wide `node` prints, and at most how many symbols llama.cpp makes of it.
+
+        Also adds to `hoisted` the children that need a rule of their own.
+        """
         if type(node) is Rule:
             return _NAME_WIDTH, 1
         if node in self.leaves:
@@ -116,7 +119,7 @@ class _Printer:
         return f"({text})" if type(node) in grouped else text
 
     def _name(self, node: Node, family: str) -> str:
-        """A rule with no name of its own is numbered after the named one in which it is first met."""
+        """A nameless rule takes the name of the rule in which it is first met, with a number."""
         if node not in self.names:
             own = _legal_name(node.name) if type(node) is Rule else ""
             name = base = own or family

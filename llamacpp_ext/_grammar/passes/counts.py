@@ -1,7 +1,7 @@
-"""Factors counts that are too large for llama.cpp into blocks, and finds the counts again in such blocks.
+"""Factors repeat counts that are too large for llama.cpp into blocks, and recovers the counts on import.
 
 llama.cpp refuses a count of 2,000 or more, or drops it in silence. With `block ::= x{1000}`, up to 4,096 of `x` are
-`block{0,3} x{0,999} | block{4} x{0,96}`. Each length has one reading, so the engine keeps a few stacks however long the
+`block{0,3} x{0,999} | block{4} x{0,96}`. Each length has one parse, so llama.cpp keeps a few stacks however long the
 text is, where `(x{0,1000}){4}` would keep one for each way to split it.
 """
 
@@ -50,7 +50,7 @@ class Count(NamedTuple):
 
 
 def count_of(node: Node, counts: list[Count]) -> Count:
-    """`node` as a repeat of the smallest unit that can be seen, given the same for each of its children."""
+    """`node` as a repeat of one unit, given `counts` for its children. Failing that, one repeat of `node` itself."""
     whole = Count(node, 1, 1)
     if not counts or any(count.unit is not counts[0].unit for count in counts):
         return whole
@@ -73,7 +73,7 @@ def _multiply(count: Count, low: int, high: int | None) -> Count | None:
 
 
 def sum_of(counts: list[Count]) -> Count | None:
-    """From the finest step up, each count must fill the gaps of the next."""
+    """The count of a sequence of `counts`, or None if the possible totals are not evenly spaced."""
     unit, low, high, step = Count(counts[0].unit, 0, 0)
     for count in sorted(counts, key=lambda count: count.step):
         if low == high:
@@ -85,7 +85,7 @@ def sum_of(counts: list[Count]) -> Count | None:
 
 
 def _union(counts: list[Count]) -> Count | None:
-    """The counts must lie on one grid and leave no gap in it."""
+    """The count of an alternation of `counts`, or None if the possible totals are not evenly spaced."""
     step = max(count.step for count in counts)
     ordered = sorted(counts, key=lambda count: count.low)
     unit, low, high, _ = ordered[0]

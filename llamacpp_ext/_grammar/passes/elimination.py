@@ -1,9 +1,9 @@
-"""Turns an automaton whose edges are labelled with nodes into expressions, as far as that makes it no larger.
+"""State elimination: turns an automaton whose edges are labelled with nodes into expressions.
 
-A state with one way out is removed, and each edge into it becomes "in loop* out". Parallel edges merge into an
-alternation, which may leave another state with one way out. That never adds an edge, and the labels are shared. Chains,
-tries and simple loops thus become plain expressions. The states that are left become rules that call each other last,
-which keeps a deterministic automaton deterministic.
+Only states with a single successor are eliminated, so the result is no larger than the automaton. Each edge into such a
+state becomes `incoming loop* outgoing`. Parallel edges merge into an alternation, which may leave another state with a
+single successor. Chains, tries and simple loops thus become plain expressions. The remaining states become
+right-recursive rules, which keeps a deterministic automaton deterministic.
 """
 
 from __future__ import annotations
@@ -25,13 +25,13 @@ END: Hashable = object()
 def as_rules(builder: Builder, edges: Iterable[Edge], name: str, *, shallow: bool = False) -> Node:
     """The automaton's language as a plain grammar, with `name` in the names of its rules.
 
-    With `shallow`, only states that lead to the end are removed, so that no expression begins with a nested one.
+    With `shallow`, only states whose successor is END are eliminated, which keeps chains of left corners short.
     """
     rows = _Eliminator(builder, edges).run(shallow=shallow)
     rules: dict[Hashable, Rule] = {state: Rule(name and f"{name}-state", IMPOSSIBLE) for state in rows}
     for state, row in rows.items():
-        ways = (builder.sequence(label, rules.get(to, EMPTY)) for to, label in row.items() if to != state)
-        rules[state].body = builder.sequence(_loop(builder, row.get(state)), builder.alternation(*ways))
+        options = (builder.sequence(label, rules.get(to, EMPTY)) for to, label in row.items() if to != state)
+        rules[state].body = builder.sequence(_loop(builder, row.get(state)), builder.alternation(*options))
     return rules[START].body
 
 
@@ -52,7 +52,7 @@ def _loop(builder: Builder, label: Node | None) -> Node:
 class _Eliminator:
     def __init__(self, builder: Builder, edges: Iterable[Edge]) -> None:
         self.builder = builder
-        # An edge is a list of options until it is read, so that merging many into it takes linear time.
+        # rows[source][target] lists the labels of parallel edges. Joining them late keeps merging linear.
         self.rows: dict[Hashable, dict[Hashable, list[Node]]] = {START: {}}
         self.sources: defaultdict[Hashable, dict[Hashable, None]] = defaultdict(dict)
         for source, label, target in _useful(edges):
@@ -67,21 +67,21 @@ class _Eliminator:
             if state is not START and len(row) == 1 + (state in row) and (END in row or not shallow):
                 queue.extend(self._eliminate(state))
         alternation = self.builder.alternation
-        return {state: {to: alternation(*ways) for to, ways in row.items()} for state, row in self.rows.items()}
+        return {state: {to: alternation(*options) for to, options in row.items()} for state, row in self.rows.items()}
 
     def _add(self, source: Hashable, label: Node, target: Hashable) -> None:
         self.rows.setdefault(source, {}).setdefault(target, []).append(label)
         self.sources[target][source] = None
 
     def _eliminate(self, state: Hashable) -> list[Hashable]:
-        """Remove a state that has one way out, and return those that led to it."""
+        """Removes a state that has a single successor, and returns its predecessors."""
         builder = self.builder
         row, sources = self.rows.pop(state), self.sources.pop(state)
         loop = builder.alternation(*row.pop(state)) if state in row else None
         sources.pop(state, None)
-        ((target, ways),) = row.items()
+        ((target, options),) = row.items()
         del self.sources[target][state]
-        after = builder.alternation(*ways)
+        after = builder.alternation(*options)
         for source in sources:
             before = builder.alternation(*self.rows[source].pop(state))
             self._add(source, _join(builder, _join(builder, before, _loop(builder, loop)), after), target)
@@ -89,18 +89,18 @@ class _Eliminator:
 
 
 def _join(builder: Builder, before: Node, after: Node) -> Node:
-    """The two in sequence, where runs of one thing that meet are counted together: `x x*` becomes `x+`."""
+    """The two in sequence. Adjacent repeats of the same node are merged: `x x*` becomes `x+`."""
     front = before.parts if type(before) is Sequence else (before,)
     back = after.parts if type(after) is Sequence else (after,)
     if front and back:
-        (body, low, high), (other, more_low, more_high) = _as_run(front[-1]), _as_run(back[0])
+        (body, low, high), (other, more_low, more_high) = _as_repeat(front[-1]), _as_repeat(back[0])
         if body is other:
             run = builder.repeat(body, low + more_low, None if high is None or more_high is None else high + more_high)
             return builder.sequence(*front[:-1], run, *back[1:])
     return builder.sequence(before, after)
 
 
-def _as_run(node: Node) -> tuple[Node, int, int | None]:
+def _as_repeat(node: Node) -> tuple[Node, int, int | None]:
     return (node.body, node.min, node.max) if type(node) is Repeat else (node, 1, 1)
 
 

@@ -1,8 +1,10 @@
-"""Finds the parts of a grammar that match nothing, and those that match the empty text, and takes both apart.
+"""Finds the unproductive nodes of a grammar, which match no text, and the nullable ones, which match the empty text.
 
-Both questions have one answer: a sequence has the property once all of its parts have it, and an alternation once
-one of its options has, so counting down from the leaves visits each edge once. These passes read plain grammars, which
-are made of sequences, alternations, repeats, rules, and leaves that match some text but not the empty one.
+One worklist algorithm finds both the productive and the nullable nodes: a sequence has the property once all of its
+parts have it, and an alternation once one of its options has. It visits each edge once.
+
+The passes here read *plain* grammars: sequences, alternations, repeats and rules, over leaves that match some text but
+not the empty one.
 """
 
 from __future__ import annotations
@@ -28,7 +30,7 @@ def prune(root: Node, builder: Builder) -> Node:
 
 
 class Emptiness:
-    """Answers for any node of a plain grammar, including nodes that are made later."""
+    """Nullability and left corners, computed on demand, so also for nodes that a pass makes later."""
 
     def __init__(self, builder: Builder) -> None:
         self.builder = builder
@@ -41,7 +43,7 @@ class Emptiness:
         return self._nullable[node]
 
     def left_corners(self, node: Node) -> tuple[Node, ...]:
-        """The children that a text of `node` can begin in."""
+        """The children in which a match of `node` can begin: in a sequence, up to the first that is not nullable."""
         if type(node) is Sequence:
             for count, part in enumerate(node.parts, 1):
                 if not self.is_nullable(part):
@@ -54,8 +56,8 @@ class Emptiness:
             self._nonempty[each] = self._without_empty(each) if self.is_nullable(each) else each
         return self._nonempty[node]
 
-    def tighten_loops(self, root: Node) -> None:
-        """Change in place each repeat of a nullable body to a repeat of the rest of that body."""
+    def remove_empty_iterations(self, root: Node) -> None:
+        """Rewrites in place each repeat of a nullable body, so that every iteration reads some text."""
         for node in reachable((root,), children):
             if type(node) is Repeat and self.is_nullable(node.body):
                 node.body, node.min = self.nonempty(node.body), 0
@@ -64,7 +66,7 @@ class Emptiness:
         builder = self.builder
         match node:
             case Sequence():
-                return self._begun(node.parts)
+                return self._nonempty_sequence(node.parts)
             case Alternation():
                 return builder.alternation(*(self._nonempty[option] for option in node.options))
             case Repeat():
@@ -73,16 +75,18 @@ class Emptiness:
                 return builder.rule(node.name and f"{node.name}-nonempty", self._nonempty[node.body], node.path)
         return IMPOSSIBLE
 
-    def _begun(self, parts: tuple[Node, ...]) -> Node:
-        """Nullable `parts`, not all empty. Halving keeps the result small and shallow."""
+    def _nonempty_sequence(self, parts: tuple[Node, ...]) -> Node:
+        """The sequence of nullable `parts`, without the empty text. Splitting in halves keeps it small and shallow."""
         if len(parts) < 2:
             return self._nonempty[parts[0]] if parts else IMPOSSIBLE
         front, back = parts[: len(parts) // 2], parts[len(parts) // 2 :]
-        return self.builder.alternation(self.builder.sequence(self._begun(front), *back), self._begun(back))
+        return self.builder.alternation(
+            self.builder.sequence(self._nonempty_sequence(front), *back), self._nonempty_sequence(back)
+        )
 
 
 def _propagate(root: Node, answers: dict[Node, bool], *, leaves: bool) -> None:
-    """Extend `answers` to the nodes below `root`, where leaves have the property or not."""
+    """Adds to `answers` whether each node below `root` is productive (if `leaves`) or else nullable."""
     waiting: dict[Node, int] = {}
     parents: defaultdict[Node, list[Node]] = defaultdict(list)
     holding: list[Node] = []

@@ -1,12 +1,15 @@
-"""Removes left recursion, and long chains of rules that each begin with the next.
+"""The left-corner transform, which removes left recursion and shortens long chains of left corners.
 
-Both fall to the left-corner transform. Take a group of nodes, and read a text of one of them from the bottom up: it
-begins with a node outside the group, which begins a member, which is completed by whatever follows in it, and in turn
-begins another member. That is an automaton with a state "a text of this member has just ended" for each member. Its
-first edge is never empty, and once its empty edges are removed no other is, so its rules cannot be left-recursive.
-Recursion that is indirect, or hidden behind nullable parts, needs nothing more.
+A left corner of a node is a child in which its match can begin. Take a group of nodes, such as one left-recursive
+cycle, and parse one of its members bottom up. The text starts with a left corner from outside the group. The rest of
+that corner's parent follows, which completes the parent. The parent may be the left corner of another member, whose
+rest follows in turn, and so on up to the goal. For `sum ::= sum "+" term | term` that gives `term ("+" term)*`.
 
-Both passes change the rules of a pruned plain grammar in place.
+These steps form an automaton with a state "this member has just been completed" for each member. Once its empty edges
+are removed, every edge reads some text, so the rules made from it are not left-recursive. The same holds where the
+recursion is indirect, or hidden behind nullable parts.
+
+Both passes take a pruned plain grammar (see `emptiness`), and change its rules in place.
 """
 
 from __future__ import annotations
@@ -32,9 +35,9 @@ def remove_left_recursion(root: Node, emptiness: Emptiness) -> None:
             if type(rule) is Rule:
                 groups[Rule("", IMPOSSIBLE, rule.path)] = rule, members
     bodies = {rule: rule.body for rule, _ in groups.values()}
-    for begun, (rule, _) in groups.items():
-        rule.body = emptiness.builder.optional(begun) if emptiness.is_nullable(rule) else begun
-    # Each rule gets its own copy of its group's automaton, so only the rules that are still called are worked out.
+    for nonempty_body, (rule, _) in groups.items():
+        rule.body = emptiness.builder.optional(nonempty_body) if emptiness.is_nullable(rule) else nonempty_body
+    # Each rule needs its own copy of its group's automaton, so only rules that are still reachable are transformed.
     for node in reachable((root,), children) if groups else ():
         if type(node) is Rule and node in groups:
             node.body = transform.apply(*groups[node], bodies)
@@ -43,7 +46,7 @@ def remove_left_recursion(root: Node, emptiness: Emptiness) -> None:
 def flatten_left_corners(root: Node, emptiness: Emptiness, deepest: int, cost: Callable[[Node], int]) -> None:
     """Keep the summed `cost` of any chain of left corners near `deepest`. There must be no left recursion.
 
-    Chains that fork and join again and again are flattened too, since an engine that follows each never finishes.
+    A rule with very many distinct chains is flattened too: llama.cpp follows each one, which takes exponential time.
     """
     transform = _Transform(emptiness, shallow=True)
     flattened: set[Node] = set()
@@ -62,8 +65,8 @@ def flatten_left_corners(root: Node, emptiness: Emptiness, deepest: int, cost: C
             return [each for each in emptiness.left_corners(node) if depths[each] > _SHALLOW and each not in kept]
 
         top: list[Node] = [rule]
-        begun = transform.apply(rule, list(reachable(top, deep_corners)), {})
-        rule.body = emptiness.builder.optional(begun) if emptiness.is_nullable(rule) else begun
+        nonempty_body = transform.apply(rule, list(reachable(top, deep_corners)), {})
+        rule.body = emptiness.builder.optional(nonempty_body) if emptiness.is_nullable(rule) else nonempty_body
         for made in postorder(rule.body, emptiness.left_corners, depths):
             measure(made)
         measure(rule)
@@ -72,7 +75,7 @@ def flatten_left_corners(root: Node, emptiness: Emptiness, deepest: int, cost: C
         for node in postorder(top, emptiness.left_corners, depths):
             measure(node)
             if type(node) is Rule and (depths[node] > deepest or paths[node] > most_paths):
-                # Copying all the flat rules below, each time, would take quadratic space.
+                # First without inlining the rules that are flat already: always doing so takes quadratic space.
                 flatten(node, flattened)
                 if depths[node] > deepest // 2 or paths[node] > most_paths // 2:
                     flatten(node, ())
@@ -90,21 +93,21 @@ class _Transform:
         """The nonempty texts of `goal`. `bodies` has the former bodies of rules that have been changed."""
         emptiness = self.emptiness
         steps: defaultdict[Hashable, list[tuple[Node, Hashable]]] = defaultdict(list)
-        skips: defaultdict[Hashable, list[Hashable]] = defaultdict(list)
+        empty_edges: defaultdict[Hashable, list[Hashable]] = defaultdict(list)
         group = set(members)
         for source, label, target in self._edges(members, group, bodies):
             if label is not EMPTY:
                 steps[source].append((emptiness.nonempty(label), target))
             if source is not START and emptiness.is_nullable(label):
-                skips[source].append(target)
-        skips[goal].append(END)
+                empty_edges[source].append(target)
+        empty_edges[goal].append(END)
         self._spend(len(members) + sum(map(len, steps.values())), goal)
 
-        # States with the same ways on are one state.
+        # Removes the empty edges, and merges states that have the same outgoing edges.
         rows: dict[tuple[tuple[Node, Hashable], ...], Hashable] = {}
         merged: dict[Hashable, Hashable] = {END: END}
         for state in dict.fromkeys([START, *(target for row in steps.values() for _, target in row)]):
-            closure = list(reachable((state,), skips.__getitem__))
+            closure = list(reachable((state,), empty_edges.__getitem__))
             row = [step for skipped in closure for step in steps.get(skipped, [(EMPTY, END)] if skipped is END else ())]
             merged[state] = START if state is START else rows.setdefault(tuple(row), state)
             self._spend(len(closure) + len(row), goal)

@@ -1,7 +1,7 @@
-"""Turns rules that call each other last into loops.
+"""Turns tail recursion into loops.
 
-`list ::= item ("," list)?` needs no stack, and neither does an automaton written as rules. As loops, they keep the core
-in a few states that it has seen before, and those that are regular can be fused into lexemes.
+`list ::= item ("," list)?` needs no stack, and neither does an automaton written as rules. As loops, they let the core
+reuse a few cached states, where each level of recursion would make a new one, and they can be fused into lexemes.
 """
 
 from __future__ import annotations
@@ -17,9 +17,9 @@ _MOST_COPIED = 300_000
 
 
 def loop_tail_calls(root: Node, builder: Builder) -> None:
-    """Changes the rules of a plain grammar in place. Each gets its own copy of its group, while the copies are few."""
+    """Changes a plain grammar in place. Each rule gets a copy of its cycle's automaton, up to a limit on their size."""
     groups: dict[Node, list[Edge]] = {}
-    for members, cyclic in components(reachable((root,), children), tail_corners):
+    for members, cyclic in components(reachable((root,), children), tail_children):
         if cyclic:
             edges = list(_edges(members, builder))
             groups.update((rule, edges) for rule in members if type(rule) is Rule)
@@ -30,8 +30,8 @@ def loop_tail_calls(root: Node, builder: Builder) -> None:
             node.body = as_graph(builder, [(START, EMPTY, node), *groups[node]])
 
 
-def tail_corners(node: Node) -> tuple[Node, ...]:
-    """The children after which nothing of `node` is left."""
+def tail_children(node: Node) -> tuple[Node, ...]:
+    """The children in tail position."""
     if type(node) is Sequence:
         return node.parts[-1:]
     if type(node) is Rule or type(node) is Alternation or (type(node) is Repeat and node.max == 1):
@@ -40,11 +40,11 @@ def tail_corners(node: Node) -> tuple[Node, ...]:
 
 
 def _edges(members: list[Node], builder: Builder) -> Iterator[Edge]:
-    """An automaton in which the state of a member means that a text of that member is left to read."""
+    """An automaton with a state for each member, which means "what is left to read is a match of this member"."""
     group = set(members)
     for node in members:
         before = builder.sequence(*node.parts[:-1]) if type(node) is Sequence else EMPTY
-        for corner in tail_corners(node):
+        for corner in tail_children(node):
             yield (node, before, corner) if corner in group else (node, corner, END)
         if type(node) is Repeat and node.min == 0:
             yield node, EMPTY, END

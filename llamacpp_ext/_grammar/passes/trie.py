@@ -19,11 +19,11 @@ def trie(builder: Builder, options: Iterable[str], spell: Callable[[str], Node])
 
     def close_down_to(depth: int) -> None:
         while branches[-1][0] > depth:
-            end, ways = branches.pop()
+            end, suffixes = branches.pop()
             if branches[-1][0] < depth:
                 branches.append((depth, []))
             start, siblings = branches[-1]
-            siblings.append(builder.sequence(spell(previous[start:end]), builder.alternation(*ways)))
+            siblings.append(builder.sequence(spell(previous[start:end]), builder.alternation(*suffixes)))
 
     for text in sorted(set(options)):
         close_down_to(len(commonprefix((previous, text))))  # noqa: RUF071 (these are not paths)
