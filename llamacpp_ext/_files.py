@@ -99,6 +99,25 @@ def line_of(text: str, path: Iterable[str | int]) -> int:
     return text.count("\n", 0, offset) + 1
 
 
+def is_same_json(left: Any, right: Any) -> bool:
+    """Unlike `==`, this tells true from 1, and compares parts that are shared in memory only once."""
+    pending, seen = [(left, right)], set()
+    while pending:
+        left, right = pending.pop()
+        if left is right or (id(left), id(right)) in seen:
+            continue
+        seen.add((id(left), id(right)))
+        if type(left) is not type(right):
+            return False
+        if isinstance(left, dict) and left.keys() == right.keys():
+            pending += [(value, right[key]) for key, value in left.items()]
+        elif isinstance(left, list | tuple) and len(left) == len(right):
+            pending += zip(left, right, strict=True)
+        elif isinstance(left, dict | list | tuple) or left != right:
+            return False
+    return True
+
+
 class _Refusal(Exception):
     """Raised by the decoder's hooks, which are not told where in the text they are."""
 
@@ -111,18 +130,9 @@ def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     members = dict(pairs)
     if len(members) < len(pairs):
         for key, value in pairs:
-            if value is not members[key] and not _is_same(value, members[key]):
+            if not is_same_json(value, members[key]):
                 raise _Refusal(f"the key {key!r} is given twice, with different values. Keep one", repeated_key=key)
     return members
-
-
-def _is_same(first: Any, second: Any) -> bool:
-    """Unlike `==`, this tells true from 1."""
-    if type(first) is not type(second) or first != second:
-        return False
-    if isinstance(first, dict):
-        return all(_is_same(value, second[key]) for key, value in first.items())
-    return not isinstance(first, list) or all(map(_is_same, first, second))
 
 
 def _decimal(digits: str) -> Decimal:
@@ -175,7 +185,7 @@ def _offset_of(refusal: _Refusal, text: str) -> int:
             except _Refusal:
                 start = value_start
                 break
-            if key == refusal.repeated_key and not _is_same(earlier.setdefault(key, value), value):
+            if key == refusal.repeated_key and not is_same_json(earlier.setdefault(key, value), value):
                 return member_start
         else:
             return start

@@ -1,4 +1,4 @@
-"""Literals and enums. Which of their values Pydantic can read from JSON varies with their type, so it is asked."""
+"""Literals and enums. Which values Pydantic can read from JSON depends on their types, so each is tried on it."""
 
 from __future__ import annotations
 

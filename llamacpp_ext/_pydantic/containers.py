@@ -46,8 +46,8 @@ def mapping(core: Core, scope: Scope, convert: Convert) -> Schema:
         raise scope.no_json_form("a dict is not hashable, so it cannot be in a set.")
     low, high = scope.lengths(core)
     distinct = low > 1 and "minProperties" not in scope.options.ignore
-    key_site = scope.child("propertyNames", is_key=True, hashable=True, distinct=distinct)
-    keys = convert(core.get("keys_schema", _ANY), key_site)
+    key_scope = scope.child("propertyNames", is_key=True, hashable=True, distinct=distinct)
+    keys = convert(core.get("keys_schema", _ANY), key_scope)
     values = convert(core.get("values_schema", _ANY), scope.child("additionalProperties"))
     schema = {"type": "object", "additionalProperties": values} | counted("Properties", low, high)
     return all_of([schema, {} if keys == {"type": "string"} else {"propertyNames": keys}])

@@ -2,7 +2,7 @@
 
 Pydantic's own JSON Schema is no starting point: it drops some constraints and misnames others. A constraint that
 Pydantic applies around a union, a reference or a validator is carried down here as a `Check`, to the types that can
-enforce it. A definition is converted once for each set of surroundings that it is used in.
+enforce it. A definition is converted once for each different scope that it is used in.
 """
 
 from __future__ import annotations
@@ -96,7 +96,7 @@ class Converter:
         return self._convert_wrapper(core, scope)
 
     def _convert_wrapper(self, core: Core, scope: Scope) -> Schema:
-        """Whatever leads to other schemas, or has no constraints of its own."""
+        """Converts the schemas that only wrap others, and the types that have no constraints."""
         match core["type"]:
             case "any":
                 scope.allow_checks()
@@ -129,7 +129,7 @@ class Converter:
             case "chain":
                 return self._chain(core["steps"], scope)
             case "lax-or-strict":
-                # Only the lax side of an IP address names its validator, and both sides take the same strings.
+                # For an IP address take the lax schema: both read the same strings, but only it names its validator.
                 strict = (
                     core.get("strict", scope.config.get("strict")) and core["lax_schema"]["type"] != "function-plain"
                 )
@@ -174,7 +174,7 @@ class Converter:
         return self.convert(inner, scope.checking(checks_of(function)))
 
     def _chain(self, steps: list[Core], scope: Scope) -> Schema:
-        """Later steps see the value that the first one made. Those that Pydantic adds itself are constraints."""
+        """Only the first step reads JSON. Later steps that Pydantic adds itself are constraints on its result."""
         for step in steps[1:]:
             inner = step.get("schema", step)
             if inner["type"] == "str":
@@ -202,7 +202,7 @@ class Converter:
             try:
                 definition.update(self.convert(core, replace(scope, path=reference)))
             except NoJsonForm as error:
-                definition["not"] = {}  # A recursive use may already lead here.
+                definition["not"] = {}  # A recursive reference to this definition may exist already.
                 self._references[key] = error
         found = self._references[key]
         if isinstance(found, NoJsonForm):

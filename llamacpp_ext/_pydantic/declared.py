@@ -1,8 +1,8 @@
 """What users declare about a type's JSON Schema: `json_schema_extra`, `WithJsonSchema` and schema hooks.
 
-Hooks expect Pydantic's own schema, so Pydantic generates that twice, with them and without. What differs is the user's,
-and is enforced on top of the tight schema. A declaration of another type replaces it: only the user's validator can
-know what it reads.
+Hooks expect Pydantic's own JSON Schema, so that is generated twice, with them and without. The difference is what the
+user declared, and it is added to the `tight` schema that this package derives. A declaration of another JSON type
+replaces the tight schema, since a validator of the user's must then convert the input.
 """
 
 from __future__ import annotations

@@ -1,7 +1,7 @@
 """int, float, Decimal, Fraction and complex.
 
 Pydantic reads a JSON number into a Decimal by way of a double, and a string exactly, so a Decimal is offered in both
-forms, each within what that reading keeps valid. A key is always a string.
+forms, each limited to the values that stay valid when read that way. A key is always a string.
 """
 
 from __future__ import annotations
@@ -36,7 +36,7 @@ Limits = list[tuple[str, Any]]
 KEYWORDS = {"ge": "minimum", "gt": "exclusiveMinimum", "le": "maximum", "lt": "exclusiveMaximum"}
 _TOLERATED = 2**23
 """Pydantic lets a float miss a multiple by 1e-9. Below this, neighbouring doubles are closer than that."""
-_LONGEST_RUN = 100
+_MOST_DIGITS = 100
 _SHORTEST_DECIMAL = r"0|-?[1-9]\d*|-?\d+\.\d*[1-9]"
 _SHORTEST_FLOAT = r"(?!-0\.0\Z)-?\d{1,7}\.(?:0|\d{0,7}[1-9])"
 """One spelling for each value, and few enough digits that a double tells them all apart."""
@@ -82,7 +82,7 @@ def decimal(core: Core, scope: Scope) -> Schema:
             _refuse_step_on_key(scope)
             return {"type": "string"}
         return text(both(_SHORTEST_DECIMAL, language) if scope.distinct else language)
-    # Each shape of number is an automaton of its own, and a double cannot fill the longer ones.
+    # Each shape costs an automaton. Beyond a double's precision they differ little, so only some are offered.
     stride = 1 if len(shapes) <= EXACT_DIGITS + 1 else len(shapes) // 4
     numbers = [_decimal_numbers(limits, step, *shape) for shape in shapes[::-stride]]
     return any_of(numbers if language is None or scope.distinct else [*numbers, text(language)])
@@ -143,13 +143,13 @@ def _decimal_shapes(core: Core, step: Exact | None, scope: Scope) -> list[tuple[
     if digits is not None and places is not None:
         shapes = [(max(0, digits - places), min(digits, places))]
     elif digits is not None:
-        wholes = range(digits + 1) if digits < min(2 * scope.options.max_digits, _LONGEST_RUN) else [digits // 2]
+        wholes = range(digits + 1) if digits < min(2 * scope.options.max_digits, _MOST_DIGITS) else [digits // 2]
         shapes = [(whole, digits - whole) for whole in wholes]
     if step is not None:
-        # Pydantic divides by the step in the default context.
+        # Pydantic divides by the step, and the quotient must fit Decimal's default precision.
         room = max(0, DECIMAL_PRECISION - 1 - places_of(step))
         shapes = [(room if whole is None else min(whole, room), after) for whole, after in shapes]
-    return [(whole and min(whole, _LONGEST_RUN), after and min(after, _LONGEST_RUN)) for whole, after in shapes]
+    return [(whole and min(whole, _MOST_DIGITS), after and min(after, _MOST_DIGITS)) for whole, after in shapes]
 
 
 def _decimal_numbers(limits: Limits, step: Exact | None, whole: int | None, places: int | None) -> Schema:
@@ -212,7 +212,7 @@ def _bounds(limits: Limits) -> Iterable[Schema]:
     for name, value in limits:
         exact = _exact(value)
         number = value if isinstance(value, float) else _json_number(exact)
-        # A bound that no double spells is replaced by the nearest one, and that double is left out.
+        # A bound that no double represents becomes an exclusive bound on the nearest double.
         yield {KEYWORDS[name if _exact(number) == exact else f"{name[0]}t"]: number}
 
 
@@ -239,7 +239,7 @@ def _limits(core: Core, scope: Scope) -> Limits:
 
 
 def _cap(scope: Scope) -> int:
-    return min(scope.options.max_digits, _LONGEST_RUN)
+    return min(scope.options.max_digits, _MOST_DIGITS)
 
 
 def _smaller_than(magnitude: int) -> Schema:

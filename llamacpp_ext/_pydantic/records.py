@@ -117,7 +117,7 @@ def _object(fields: list[Field], scope: Scope, convert: Convert, *, closed: bool
 
 
 def _preferred(field: Field, written: Container[str | int]) -> Path:
-    """A plain key is simplest, unless Pydantic looks inside a key that is `written` before it gets there."""
+    """The alias to write: the first plain key, or a path into a `written` key that Pydantic tries before it."""
     return next((path for path in field.paths if len(path) == 1 or path[0] in written), field.paths[0])
 
 

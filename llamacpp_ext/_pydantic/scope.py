@@ -1,4 +1,4 @@
-"""What the conversion of one core schema knows about its surroundings."""
+"""The scope in which one core schema is converted (its path, configuration and outer constraints), and helpers."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 from .._errors import ConstraintError
+from .._schema.read.keywords import pointer_step
 
 Core = Mapping[str, Any]
 Schema = dict[str, Any]
@@ -19,7 +20,7 @@ class Options(NamedTuple):
 
 
 class Check(NamedTuple):
-    """A constraint that Pydantic applies to a finished value, in Python, because the inner schema has no such field."""
+    """A constraint that Pydantic applies outside the type it is meant for, as around a union or after a validator."""
 
     name: str
     value: Any
@@ -37,18 +38,20 @@ class Scope:
     options: Options
     config: Mapping[str, Any]
     checks: tuple[Check, ...] = ()
+    """Constraints from enclosing schemas that are still to be enforced."""
     is_key: bool = False
     """The value is read from the text of an object's key."""
     hashable: bool = False
+    """The value is a key or is in a set."""
     distinct: bool = False
-    """Different JSON must give unequal values, since they are counted once duplicates are dropped."""
+    """Each value may have only one spelling, since a set's or dict's minimum size is checked after duplicates go."""
     omissible: bool = False
-    """This is a choice of a union, or an optional field."""
+    """The value can be left out: it is a choice of a union, or an optional field."""
     tag: tuple[str, ...] = ()
-    """The names of a field that a discriminated union reads, so that its default is no use."""
+    """The names of a union's discriminator field, which must be written even if it has a default."""
 
     def child(self, *steps: str | int, is_key: bool = False, hashable: bool = False, distinct: bool = False) -> Scope:
-        path = self.path + "".join("/" + str(step).replace("~", "~0").replace("/", "~1") for step in steps)
+        path = self.path + "".join(f"/{pointer_step(step)}" for step in steps)
         return Scope(path, self.options, self.config, (), is_key, hashable, distinct)
 
     def checking(self, checks: Iterable[Check]) -> Scope:
@@ -85,7 +88,7 @@ class Scope:
             )
 
     def refuse_if_distinct(self, kind: str) -> None:
-        """For a type whose equal values have several spellings."""
+        """Refuses a type with several spellings of one value, where `distinct` allows only one."""
         if self.distinct:
             problem = (
                 f"min_length cannot be enforced, since Pydantic drops duplicates and one {kind} has many spellings."
@@ -97,7 +100,7 @@ class Scope:
 
 
 def all_of(schemas: Iterable[Schema]) -> Schema:
-    """For schemas whose keywords do not depend on their neighbours. One object where no keyword repeats."""
+    """Merges schemas into one object, with `allOf` only where a keyword repeats. Their keywords must not interact."""
     merged: Schema = {}
     for schema in schemas:
         if any(merged.get(keyword, value) != value for keyword, value in schema.items()):

@@ -26,7 +26,7 @@ def string(core: Core, scope: Scope, *, keep_case: bool = False) -> Schema:
     low, high = scope.lengths(core)
     searches = scope.values(core, "pattern")
     parts = [{"type": "string"}, counted("Length", low, high), *({"pattern": _source(search)} for search in searches)]
-    # Constraints hold for the cleaned text, so where cleaning could break one there must be nothing to clean.
+    # Pydantic strips whitespace before it checks. Where that could break a constraint, allow only stripped text.
     if any(scope.values(core, "strip_whitespace")) and (low or searches or scope.distinct):
         parts.append(text(_STRIPPED))
     if keep_case or scope.pending("pattern") or scope.pending("max_length") or scope.distinct:

@@ -1,7 +1,7 @@
 """Dates, times and durations, in the ISO 8601 forms that Pydantic reads and writes.
 
-Dates and times have fixed-width fields in falling order, so a bound is a comparison of texts. A duration under bounds
-is written either in one unit, or as Pydantic writes it, where each field is less than one of the field before.
+Dates and times have fixed-width fields, the most significant first, so a bound is a lexicographic comparison. A bounded
+duration is written either in one unit (PT90M), or normalised as Pydantic writes it (PT1H30M).
 """
 
 from __future__ import annotations

@@ -21,7 +21,7 @@ from .lower.syntax import syntax_for
 from .normal.normalizer import Normalizer
 from .options import Options
 from .read.loading import lack_of_keywords, located
-from .read.references import Document, Library
+from .read.references import Document, Registry
 from .read.subschemas import Reader
 from .report.diagnose import diagnose
 from .report.explain import explain
@@ -61,7 +61,7 @@ class SchemaConstraint(Constraint[Any]):
             while value is IMPOSSIBLE or (context.may_have_dead_rules and matches_nothing(value)):
                 if context.extra_keys or not context.narrowed:
                     raise why_impossible(root, context)
-                # Each closed object is possible by itself, but they can need one another without end.
+                # Closing objects can leave recursion as the only way to satisfy them. Try again with extra keys.
                 context = Context(context.normalizer, context.syntax, True)
                 value = lower(root, context)
         except Fault as fault:
@@ -86,7 +86,7 @@ class SchemaConstraint(Constraint[Any]):
 
     def _read(self, document: Document) -> tuple[Reader, Context]:
         options = self._options
-        reader = Reader(Library(document, self._neighbours), options.ignore)
+        reader = Reader(Registry(document, self._neighbours), options.ignore)
         return reader, Context(Normalizer(), syntax_for(options.whitespace, options.max_digits), options.extra_keys)
 
     @property
@@ -108,7 +108,7 @@ class SchemaConstraint(Constraint[Any]):
         return explain(self._document(), self._neighbours, self._options, self._narrowed)
 
     def _diagnose(self, text: str) -> str | None:
-        """Says so if `text` is a valid document that fails only on the JSON defaults."""
+        """A message if `text` is a valid document that fails only on the JSON defaults."""
         if self.matches(text):
             return None
 

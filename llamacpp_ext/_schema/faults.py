@@ -4,27 +4,31 @@ from __future__ import annotations
 
 import reprlib
 import time
+from collections.abc import Iterable
+from typing import TypeVar
 
 from .._errors import ConstraintError, Error, LimitError
+
+T = TypeVar("T")
 
 MAX_BYTES = 32 << 20
 """The size of a schema in memory, which is close to that of its compact JSON."""
 MAX_TERMS = 100_000
-"""Subschemas and their intersections, bare types aside."""
+"""Subschemas and their intersections, not counting those that only name a type."""
 MAX_NESTING = 100
-"""References and combinators, one inside another, that apply to the same value."""
+"""How deeply references and combinators may nest without passing through `properties` or `items`."""
 MAX_CASES = 5_000
-"""Alternatives of one type that intersecting two unions may give."""
+"""The most cases of one JSON type that an intersection of two unions may have."""
 MAX_MINIMUM = 1_000_000
 """The largest minLength, minItems, minContains and minProperties."""
 MAX_STEPS = 1_000_000
 """Steps of work beyond reading the schema once. A step takes a few microseconds."""
 MAX_SECONDS = 5.0
-"""A backstop for those steps, since one that combines automata can take far longer than most."""
+"""Of CPU time. A step that combines automata can take far longer than others, so counting steps is not enough."""
 
 
 class EndlessReferenceError(ConstraintError, LimitError):
-    """A schema that applies itself to the same value is both malformed and nested without end."""
+    """A cycle of references, as in {"$ref": "#"}. The schema is malformed, and also exceeds the limit on nesting."""
 
 
 class Fault(Exception):
@@ -48,10 +52,10 @@ def malformed(path: str, expected: str, found: object) -> Fault:
 
 def unenforceable(path: str, reason: str, remedy: str) -> Fault:
     """`path` ends with the keyword."""
-    return Fault(path, f"cannot be enforced {reason}.\n{way_out(path.rpartition('/')[2], remedy)}")
+    return Fault(path, f"cannot be enforced {reason}.\n{advice(path.rpartition('/')[2], remedy)}")
 
 
-def way_out(keyword: str, remedy: str) -> str:
+def advice(keyword: str, remedy: str) -> str:
     return f'{remedy}, or pass ignore={{"{keyword}"}} and validate the result yourself.'
 
 
@@ -59,8 +63,18 @@ def too_complex(what: str) -> LimitError:
     return LimitError(f"{what}. Simplify the combinators and patterns here, or name some of them in `ignore`.")
 
 
+def limited_cases(cases: Iterable[T]) -> tuple[T, ...]:
+    """`cases` without repeats. Raises as soon as there are too many."""
+    distinct: dict[T, None] = {}
+    for case in cases:
+        distinct[case] = None
+        if len(distinct) > MAX_CASES:
+            raise too_complex(f"the schema has more than {MAX_CASES:,} alternatives for one value")
+    return tuple(distinct)
+
+
 class Effort:
-    """Counts the work that can grow faster than the schema."""
+    """Counts the work that can grow faster than the schema, and raises past MAX_STEPS or MAX_SECONDS."""
 
     def __init__(self) -> None:
         self._steps = 0
@@ -69,7 +83,7 @@ class Effort:
     def spend(self, steps: int) -> None:
         before = self._steps
         self._steps += steps
-        if before >> 6 == self._steps >> 6:
+        if before >> 6 == self._steps >> 6:  # The limits are checked once in 64 steps.
             return
         if self._steps > MAX_STEPS:
             raise too_complex(f"the schema takes more than {MAX_STEPS:,} steps to compile")

@@ -1,11 +1,11 @@
-"""The normal form of a schema.
+"""The normal form of a schema: a disjunction of cases for each JSON type. A form with no cases is unsatisfiable.
 
-A `Form` is a union of cases, kept apart by JSON type; with no cases it is impossible. An array or object case names
-its children by `Term`s, whose own forms are worked out only on demand, and that is what lets a schema refer to itself.
-A child is always a conjunction of subschemas and negated subschemas, so a schema has finitely many terms.
+An array or object case refers to its children by `Term`s, whose own forms are computed on demand, so a schema may be
+recursive. A child is always a conjunction of subschemas and negated subschemas, so a schema has finitely many terms.
 
-A form may hold less than its schema allows (a format's safe subset, say) but never more. So no form is complemented:
-a negated subschema gets its own form, made from its keywords. Nothing here changes once it is built.
+A form may allow fewer values than its schema (only the dates that all validators accept, say) but never more. Its
+complement would thus allow too many, so a negated subschema gets a form of its own, computed from its keywords.
+Nothing here changes once it is built.
 """
 
 from __future__ import annotations
@@ -28,7 +28,10 @@ UNBOUNDED = 1 << 62
 
 
 class Term:
-    """A set of JSON values. `name` and `path` say where it comes from, and `form` is None until it is needed."""
+    """A set of JSON values: a subschema, its negation, or a conjunction or disjunction of terms.
+
+    `name` and `path` say where it comes from. `form` is None until it is needed.
+    """
 
     __slots__ = ("form", "name", "path")
 
@@ -37,7 +40,7 @@ class Term:
 
 
 class Conjunction(Term):
-    """The values in all of `parts`. `base` holds the first of them, and its form is reused if it has one."""
+    """The values in all of `parts`. `base` is the conjunction of the leading parts, whose form may be known already."""
 
     __slots__ = ("base", "parts")
 
@@ -68,7 +71,10 @@ class KeyRules(NamedTuple):
 
 
 class Witness(NamedTuple):
-    """Some member has a key in `keys` and a value in `value`."""
+    """Demands at least one member with a key in `keys` and a value in `value`.
+
+    It comes from negating a rule about all members, such as `additionalProperties`.
+    """
 
     keys: Term
     value: Term
@@ -76,41 +82,46 @@ class Witness(NamedTuple):
 
 @dataclass(eq=False, slots=True)
 class ObjectCase:
+    """A conjunction of constraints on an object."""
+
     values: dict[str, Term] = field(default_factory=dict)
-    """For each key that is named anywhere, its value if it is present, with `rules` already applied."""
+    """The values allowed for each key that some keyword names, with `rules` applied. NOTHING forbids the key."""
     required: frozenset[str] = frozenset()
 
-    # These five do not change the set. They guide the JSON defaults, which are applied last.
+    # The fields down to `dependent` do not change the set. They decide the key order and the default of no extra keys.
     declared: tuple[str, ...] = ()
+    """The keys of `properties` keywords, in order."""
     listed: tuple[str, ...] = ()
     """The keys of `required` keywords, in order."""
     has_properties: bool = False
     has_additional: bool = False
     tested: frozenset[str] = frozenset()
-    """Declared keys that so far only an `if` names, and which take their place from any other declaration."""
+    """Keys that only an `if` has declared. A later declaration elsewhere decides their place in the order."""
     dependent: frozenset[str] = frozenset()
     """Keys that a dependency asks for."""
 
     rules: tuple[KeyRules, ...] = ()
     keys: Term = ANY
+    """What `propertyNames` allows."""
     min: int = 0
     max: int = UNBOUNDED
     witnesses: tuple[Witness, ...] = ()
     clauses: tuple[tuple[ObjectCase, ...], ...] = ()
-    """Unions of cases that speak only of named keys. One case of each holds. Multiplying them out is exponential."""
+    """Disjunctions that must all hold, kept apart since multiplying them out is exponential. See `only_names_keys`."""
     evaluated: tuple[KeyRules, ...] = ()
-    """Set only on the way to an `unevaluatedProperties`."""
+    """Which keys count as evaluated. Set only while an `unevaluatedProperties` is normalised."""
     min_path: str = ""
-    """The keyword that sets `min`."""
+    """The path of the keyword that sets `min`, for errors."""
 
     @property
     def only_names_keys(self) -> bool:
+        """Whether it constrains nothing but the keys in `values`, as an option of a clause must."""
         counted = self.min or self.max < UNBOUNDED
         return self.keys is ANY and not (counted or self.rules or self.witnesses or self.clauses or self.evaluated)
 
 
 class Count(NamedTuple):
-    """From `min` to `max` of the items from index `start` on are in `inside`. `outside` is its complement."""
+    """`contains`: from index `start` on, `min` to `max` items are in `inside`, whose complement is `outside`."""
 
     start: int
     inside: Term
@@ -121,6 +132,8 @@ class Count(NamedTuple):
 
 @dataclass(eq=False, slots=True)
 class ArrayCase:
+    """A conjunction of constraints on an array."""
+
     prefix: tuple[Term, ...] = ()
     rest: Term = ANY
     min: int = 0
@@ -131,8 +144,9 @@ class ArrayCase:
     repeated: str | None = None
     """The path of a negated one, which wants two items to be equal."""
     evaluated: int = 0
-    """With `contained`, set only on the way to an `unevaluatedItems`: how many items from the start are evaluated."""
+    """How many leading items count as evaluated. Set only while an `unevaluatedItems` is normalised."""
     contained: tuple[Term, ...] = ()
+    """The `contains` subschemas, whose matches also count as evaluated. Set together with `evaluated`."""
 
     def item(self, index: int) -> Term:
         return self.prefix[index] if index < len(self.prefix) else self.rest
@@ -141,6 +155,7 @@ class ArrayCase:
 @dataclass(eq=False, slots=True)
 class Form:
     constants: int = 0
+    """Which of null, true and false are allowed, as bits."""
     numbers: tuple[NumberSet, ...] = ()
     texts: tuple[str, ...] = ()
     """Strings that are listed one by one."""
@@ -152,7 +167,7 @@ class Form:
         return bool(self.constants or self.objects or self.texts or self.strings or self.numbers or self.arrays)
 
     def only(self, kinds: int) -> Form:
-        """The cases of these kinds. Numbers are kept or dropped as one."""
+        """The cases of these kinds. Either INTEGER or FRACTION keeps all numbers."""
         return Form(
             self.constants & kinds,
             self.numbers if kinds & NUMBER else (),

@@ -17,8 +17,8 @@ from .context import Context
 from .state_machine import explore
 from .unique_items import Unlistable, Values, values_of
 
-_MAX_DELAY = 1000
-"""Under a maximum length, how many spare items are followed one by one. Each costs a layer of states."""
+_MAX_SPARE_ITEMS = 1000
+"""With `maxItems`, how many items beyond the required ones the state machine counts. Each adds a layer of states."""
 
 
 def lower_array(case: ArrayCase, context: Context, path: str) -> Node:
@@ -37,7 +37,7 @@ def lower_array(case: ArrayCase, context: Context, path: str) -> Node:
         elif compares or case.counts:
             items = _ArrayMachine(case, context, compares, path).build()
         else:
-            items = _from(0, case, context)
+            items = _items_from(0, case, context)
     except Unlistable as values:
         raise unenforceable(case.unique or case.repeated or "", f"on {values}", "Give the items an enum") from None
     return context.syntax.array(items)
@@ -57,8 +57,8 @@ def _distinct(case: ArrayCase, context: Context) -> Node:
     return Distinct(parts, context.syntax.comma, case.min, min(case.max, len(parts))) if parts else EMPTY
 
 
-def _from(start: int, case: ArrayCase, context: Context) -> Node:
-    """The items from index `start` on, with only their own terms and the lengths to obey."""
+def _items_from(start: int, case: ArrayCase, context: Context) -> Node:
+    """The items from index `start` on, without regard to `contains` and `uniqueItems`."""
     syntax = context.syntax
     end = max(start, min(len(case.prefix), case.max))
     rest = syntax.item(context.node(case.rest)) if end < case.max else IMPOSSIBLE
@@ -85,10 +85,11 @@ def _from(start: int, case: ArrayCase, context: Context) -> Node:
 
 class _State(NamedTuple):
     length: int
-    """It stops growing where nothing depends on it."""
+    """Items so far, capped at the largest index that any keyword mentions."""
     counted: tuple[int, ...]
+    """For each of the case's `counts`, the items that have matched it."""
     seen: frozenset[Hashable] | None
-    """The items so far, while they matter."""
+    """The values so far, or None if uniqueness is not checked, or a wanted repeat has occurred."""
 
 
 class _ArrayMachine:
@@ -97,7 +98,7 @@ class _ArrayMachine:
         starts = (count.start for count in case.counts)
         self._last_length = case.max if case.max < UNBOUNDED else max(1, case.min, len(case.prefix), *starts)
         least = max(case.min, len(case.prefix), *(count.start + count.min for count in case.counts))
-        self._longest = least + _MAX_DELAY
+        self._longest = least + _MAX_SPARE_ITEMS
         self._values: dict[Term, Values] = {}
         self._labels: dict[tuple[Node, bool], Node] = {}
 
@@ -109,7 +110,7 @@ class _ArrayMachine:
         case = self._case
         enough = all(counted >= count.min for counted, count in zip(state.counted, case.counts, strict=True))
         if enough and state.seen is None and all(count.max == UNBOUNDED for count in case.counts):
-            yield _from(state.length, case, self._context), None
+            yield _items_from(state.length, case, self._context), None
             return
         if enough and state.length >= case.min and (state.seen is None or not case.repeated):
             yield EMPTY, None
@@ -119,12 +120,12 @@ class _ArrayMachine:
             self._context.narrowed.append((f"at most {self._longest} items while they are counted", self._path))
             return
         length = min(state.length + 1, self._last_length)
-        for item, counted in self._ways(state):
-            for value, seen in self._spellings(item, state.seen):
+        for item, counted in self._item_cases(state):
+            for value, seen in self._item_nodes(item, state.seen):
                 yield self._label(value, state.length > 0), _State(length, counted, seen)
 
-    def _ways(self, state: _State) -> list[tuple[Term, tuple[int, ...]]]:
-        """The parts of the next item's term, each with the counts after it."""
+    def _item_cases(self, state: _State) -> list[tuple[Term, tuple[int, ...]]]:
+        """Splits the next item's term by the `contains` that it matches. Each part comes with the new counts."""
         ways: list[tuple[Term, tuple[int, ...]]] = [(self._case.item(state.length), ())]
         for so_far, count in zip(state.counted, self._case.counts, strict=True):
             self._context.normalizer.effort.spend(len(ways))
@@ -142,7 +143,7 @@ class _ArrayMachine:
             ways = [way for way in ways if way[0] is not NOTHING]
         return ways
 
-    def _spellings(
+    def _item_nodes(
         self, item: Term, seen: frozenset[Hashable] | None
     ) -> Iterator[tuple[Node, frozenset[Hashable] | None]]:
         if seen is None:

@@ -1,8 +1,8 @@
-"""Follows an object's clauses from key to key.
+"""Tracks an object's clauses while its keys are written in order.
 
-A clause is a union of options, and an option lists what it asks of some keys. Writing or skipping a key strikes out the
-options that disagree, and a clause is forgotten once one option asks nothing more. So the state holds only what is
-still undecided, and clauses about different keys do not multiply.
+A clause is a disjunction of options, and an option is a conjunction of demands on some keys. Writing or skipping a key
+removes the options that it contradicts, and a clause is dropped once one of its options has no demands left. So a state
+holds only the undecided clauses, and clauses about different keys do not multiply the states.
 """
 
 from __future__ import annotations
@@ -51,7 +51,7 @@ def after_skipping(clauses: Clauses, position: int) -> Clauses | None:
 
 
 def after_writing(clauses: Clauses, position: int, value: Term, context: Context) -> list[tuple[Term, Clauses]]:
-    """Each way to write the key's value, with the clauses that it leaves."""
+    """Splits `value` by the options that it satisfies. Each part comes with the clauses that remain open."""
     ways: list[tuple[Term, Clauses]] = [(value, ())]
     for clause in clauses:
         context.normalizer.effort.spend(len(ways) * len(clause))
@@ -82,6 +82,7 @@ def _past(option: _Option, position: int) -> _Option:
 
 
 def _adding(clauses: Clauses | None, options: list[_Option]) -> Clauses | None:
+    """Adds a clause, unless an empty option satisfies it already. None stands for a contradiction."""
     if clauses is None or not options:
         return None
     clause = tuple(dict.fromkeys(options))

@@ -27,7 +27,7 @@ class Context:
         self.nodes = syntax.prebuilt.copy()
         self.pending: list[tuple[Rule, Form]] = []
         self.may_have_dead_rules = False
-        """Whether a rule is impossible, or is used twice and so may be recursive. If not, every node has a text."""
+        """Whether some rule is impossible, or is used twice and so may be recursive. If not, all are productive."""
         self.narrowed: list[tuple[str, str]] = []
         """What the defaults took away, and at which path."""
         self._automata: set[Node] = set()
@@ -71,7 +71,7 @@ class Context:
         return options
 
     def string(self, strings: StringSet, *, key: bool = False) -> Node:
-        """Each automaton is bounded, but a schema may hold thousands, so their states count as work."""
+        """Lowers a set of strings. Its automaton's states count as work, since a schema may have thousands of them."""
         node = strings.lower(key=key)
         if strings.conditions and node not in self._automata:
             self._automata.add(node)

@@ -1,8 +1,8 @@
-"""Sorts extra keys into groups, so that two keys can be known to differ.
+"""Partitions extra keys into groups, so that `minProperties` can count keys that are certain to differ.
 
 A grammar cannot remember a free-form key, and a parser keeps only the last of two equal keys. So an extra key counts
-towards `minProperties` only if no earlier one was in its group. Keys are grouped by their first character and again by
-their last, and either grouping may show that there are enough. A few listed keys each make a group.
+only if no earlier one was in its group. There are two partitions, by first and by last character, and an object may
+satisfy either. If only a few keys are possible, each is its own group.
 """
 
 from __future__ import annotations
@@ -29,7 +29,7 @@ def listed_keys(regions: list[Region], limit: int) -> list[str] | None:
 
 
 def key_groupings(regions: list[Region], needed: int) -> list[list[StringSet]]:
-    """Each is a list of disjoint sets of keys, among which `needed` different keys can be counted."""
+    """Ways to partition the keys into at least `needed` groups. Empty if tracking the groups takes too many states."""
     too_many = next(n for n in count(needed) if sum(comb(n, k) for k in range(min(needed, 10))) > _MAX_SUBSETS)
     if too_many == needed:
         return []

@@ -1,6 +1,6 @@
 """Turns terms into grammar nodes, and applies the JSON defaults on the way.
 
-Rules are filled from a queue, so depth costs no stack and a recursive schema meets its own rule again. A rule is only
+Rule bodies are filled from a worklist, so deep schemas use no stack and recursive ones terminate. A rule is only
 ever called after an opening bracket, so there is no left recursion.
 """
 

@@ -17,7 +17,7 @@ from ..sets.strings import StringSet
 from ..sets.unions import outside
 from .context import Context
 
-_MAX_LOOSE_KEYS = 4
+_MAX_UNORDERED_KEYS = 4
 """Keys that may come in any order cost a state for each subset, so more than this many keep one order."""
 _MAX_REGIONS = 256
 _STEPS_PER_REGION = 16
@@ -28,31 +28,35 @@ class Openness(IntEnum):
 
     CLOSED = 0
     NEEDED = 1
-    """Those without which another subschema would hold that must not."""
+    """Only those that a negation needs, such as a key that makes another branch of a `oneOf` fail."""
     OPEN = 2
 
 
 class Region(NamedTuple):
+    """A set of extra keys that all allow the same values."""
+
     keys: StringSet
     value: Term
 
 
 def named_keys(case: ObjectCase, context: Context, openness: Openness) -> tuple[list[str], list[str]]:
-    """The named keys that may be present: those with a fixed place, and those that go among the extra keys."""
+    """The named keys that may be present: those in a fixed order, and those that may come in any order."""
     ordered = list(case.declared)
-    loose: list[str] = []
+    unordered: list[str] = []
     if len(ordered) < len(case.values):
         placed = dict.fromkeys(case.declared + case.listed)
         ordered = list(placed)
-        loose = [key for key, value in case.values.items() if key not in placed and value is not NOTHING]
+        unordered = [key for key, value in case.values.items() if key not in placed and value is not NOTHING]
         if openness is not Openness.OPEN:
-            loose = [key for key in loose if _is_asked_for(key, case, openness)]
-        if case.clauses or len(loose) > _MAX_LOOSE_KEYS:
-            ordered, loose = ordered + loose, []
+            unordered = [key for key in unordered if _is_asked_for(key, case, openness)]
+        if case.clauses or len(unordered) > _MAX_UNORDERED_KEYS:
+            ordered, unordered = ordered + unordered, []
     if case.keys is not ANY or not is_text("".join(case.values)):
         names = context.normalizer.form(case.keys)
-        ordered, loose = ([key for key in keys if is_text(key) and names.has_text(key)] for keys in (ordered, loose))
-    return ordered, loose
+        ordered, unordered = (
+            [key for key in keys if is_text(key) and names.has_text(key)] for keys in (ordered, unordered)
+        )
+    return ordered, unordered
 
 
 def _is_asked_for(key: str, case: ObjectCase, openness: Openness) -> bool:
@@ -66,7 +70,7 @@ def string_sets(form: Form) -> tuple[StringSet, ...]:
 
 
 def extra_regions(case: ObjectCase, context: Context, openness: Openness) -> list[Region]:
-    """Regions may be empty, which shows when they are lowered."""
+    """The regions of the keys that `case` does not name. Some may be empty, and then lower to IMPOSSIBLE."""
     has_patterns = False
     for rules in case.rules:
         if rules.patterns:

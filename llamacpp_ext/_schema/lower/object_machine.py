@@ -1,8 +1,9 @@
-"""The state machine for an object with counts, witnesses, clauses or keys in free order.
+"""The state machine for an object with size limits, witnesses, clauses or unordered keys.
 
-It walks the ordered keys, writing or skipping each, and then loops over the others. Named keys come once. An extra key
-can come twice, and a parser then keeps the last value. So extra keys count towards a minimum only by groups, and an
-extra member stops being a witness when a later one could have the same key and is not a witness itself.
+It steps through the ordered keys, writing or skipping each, and then loops over the unordered and extra keys. A named
+key occurs at most once. An extra key may be repeated, and a parser then keeps the last value. So extra keys count
+towards a minimum only by `key_groups`, and a witness that an extra member satisfied is unmet again after a member that
+could repeat its key with another kind of value.
 """
 
 from __future__ import annotations
@@ -24,31 +25,34 @@ from .members import Region, split_by_keys, string_sets
 from .state_machine import explore
 
 _MAX_LISTED_KEYS = 1000
-_MAX_DELAY = 32
-"""Under a maximum, how many extra members may come before those that are still owed. Each costs a layer of states."""
+_MAX_SPARE_MEMBERS = 32
+"""With `maxProperties`, how many extra members may precede the last required one. Each adds a layer of states."""
 
 
 class _State(NamedTuple):
     position: int
+    """The index of the next ordered key."""
     written: int
     """Members so far. With no maximum, only whether there are any."""
     missing: int
     """How many more keys the minimum needs."""
     clauses: Clauses
     unmet: int
-    """Witnesses, as bits, that no member shows."""
-    fragile: int = 0
-    """Witnesses that only an extra member shows."""
+    """The witnesses that no member satisfies, as bits."""
+    revocable: int = 0
+    """The witnesses that only an extra member satisfies, which a repeated key could overwrite."""
     used: int = 0
-    """Loose keys written."""
+    """The unordered keys that are written, as bits."""
     groups: int = 0
-    """Groups of extra keys counted."""
+    """The groups of extra keys that have counted towards the minimum, as bits."""
 
 
 class _Extra(NamedTuple):
     member: Node
-    shows: int
+    meets: int
+    """The witnesses that it satisfies."""
     undoes: int
+    """The witnesses whose keys it could repeat without satisfying them."""
     group: int
 
 
@@ -57,19 +61,25 @@ _Move = tuple[Node, _State | None]
 
 class ObjectMachine:
     def __init__(
-        self, case: ObjectCase, ordered: list[str], loose: list[str], regions: list[Region], context: Context, path: str
+        self,
+        case: ObjectCase,
+        ordered: list[str],
+        unordered: list[str],
+        regions: list[Region],
+        context: Context,
+        path: str,
     ) -> None:
         self._case, self._context, self._path = case, context, path
-        self._ordered, self._loose, self._regions = ordered, loose, regions
+        self._ordered, self._unordered, self._regions = ordered, unordered, regions
         self._values = case.values
         self._witness_keys = [context.normalizer.form(witness.keys) for witness in case.witnesses]
         self._members: dict[tuple[str, Term], Node] = {}
         self._after_comma: dict[Node, Node] = {}
         self._groupings = self._plan_counting()
-        self._bounded = case.max < (UNBOUNDED if self._regions else len(self._ordered) + len(loose))
+        self._bounded = case.max < (UNBOUNDED if self._regions else len(self._ordered) + len(unordered))
         self._free = self._extras(StringSet.ANY, 0)
         self._undoable = sum(1 << bit for bit, witness in enumerate(case.witnesses) if witness.value is not ANY)
-        self._needed = sum(1 << bit for bit, key in enumerate(loose) if key in case.required)
+        self._needed = sum(1 << bit for bit, key in enumerate(unordered) if key in case.required)
 
     def build(self) -> Node:
         case = self._case
@@ -85,7 +95,7 @@ class ObjectMachine:
         return alternation(*machines)
 
     def _plan_counting(self) -> list[list[StringSet]]:
-        """The groupings of extra keys. Where there are too many for that, listed keys get a fixed order instead."""
+        """How extra keys are grouped for `minProperties`. If that fails but they can be listed, they become ordered."""
         case = self._case
         needed = case.min - len(case.required)
         if needed < 2 or not self._regions:
@@ -100,7 +110,7 @@ class ObjectMachine:
             algebra = self._context.normalizer.algebra
             self._values = case.values | {key: algebra.unnamed_value(case, key) for key in keys}
             self._ordered, self._regions = self._ordered + keys, []
-        elif case.min > len(self._ordered) + len(self._loose) + 1:
+        elif case.min > len(self._ordered) + len(self._unordered) + 1:
             reason = "for this many free-form keys, since a key could be repeated"
             raise unenforceable(case.min_path, reason, "List the keys in `properties`")
         return []
@@ -110,15 +120,15 @@ class ObjectMachine:
             yield from self._ordered_moves(state)
             return
         settled = not (state.missing or state.unmet or self._needed & ~state.used)
-        if settled and state.written and not state.fragile and state.used == (1 << len(self._loose)) - 1:
+        if settled and state.written and not state.revocable and state.used == (1 << len(self._unordered)) - 1:
             yield self._remainder(state), None
             return
         if settled:
             yield EMPTY, None
-        for bit, key in enumerate(self._loose):
+        for bit, key in enumerate(self._unordered):
             if not state.used >> bit & 1:
                 yield from self._writing(key, self._values[key], state._replace(used=state.used | 1 << bit))
-        if state.written < len(self._values) + self._case.min + _MAX_DELAY:
+        if state.written < len(self._values) + self._case.min + _MAX_SPARE_MEMBERS:
             yield from self._extra_moves(grouped, state)
 
     def _ordered_moves(self, state: _State) -> Iterator[_Move]:
@@ -133,33 +143,33 @@ class ObjectMachine:
     def _writing(self, key: str, value: Term, state: _State) -> Iterator[_Move]:
         if value is NOTHING or state.written >= self._case.max:
             return
-        wanted = state.unmet | state.fragile
+        wanted = state.unmet | state.revocable
         candidates = [bit for bit, keys in enumerate(self._witness_keys) if wanted >> bit & 1 and keys.has_text(key)]
         missing = max(state.missing - 1, 0)
         after = state._replace(written=self._one_more(state), missing=missing, groups=state.groups if missing else 0)
-        for narrower, shows in self._showing(value, candidates):
+        for narrower, meets in self._split_by_witnesses(value, candidates):
             if (key, narrower) not in self._members:
                 member = self._context.syntax.member(Literal(encode_basestring(key)), self._context.node(narrower))
                 self._members[key, narrower] = member
-            target = after._replace(unmet=state.unmet & ~shows, fragile=state.fragile & ~shows)
-            yield self._placed(self._members[key, narrower], state), target
+            target = after._replace(unmet=state.unmet & ~meets, revocable=state.revocable & ~meets)
+            yield self._with_comma(self._members[key, narrower], state), target
 
     def _extra_moves(self, grouped: list[_Extra], state: _State) -> Iterator[_Move]:
         if state.written >= self._case.max:
             return
         by_group = bool(grouped) and (state.missing > 1 or bool(state.groups))
-        for member, shows, undoes, group in grouped if by_group else self._free:
+        for member, meets, undoes, group in grouped if by_group else self._free:
             group = group or 1
             missing = state.missing - bool(state.missing and not state.groups & group)
-            undone = state.fragile & undoes
+            undone = state.revocable & undoes
             target = state._replace(
                 written=self._one_more(state),
                 missing=missing,
-                unmet=state.unmet & ~shows | undone,
-                fragile=(state.fragile | state.unmet & shows & self._undoable) & ~undone,
+                unmet=state.unmet & ~meets | undone,
+                revocable=(state.revocable | state.unmet & meets & self._undoable) & ~undone,
                 groups=state.groups | group if missing else 0,
             )
-            yield self._placed(member, state), target
+            yield self._with_comma(member, state), target
 
     def _remainder(self, state: _State) -> Node:
         member = alternation(*[extra.member for extra in self._free])
@@ -168,7 +178,7 @@ class ObjectMachine:
         return self._context.syntax.more(member, 0, self._case.max - state.written if self._bounded else None)
 
     def _extras(self, keys: StringSet, group: int) -> list[_Extra]:
-        """The extra members with these keys, split by the witnesses that they show."""
+        """The extra members with these keys, split by the witnesses that they satisfy."""
         parts: list[tuple[list[Region], list[int]]] = [
             ([Region(own & keys, value) for own, value in self._regions], [])
         ]
@@ -183,29 +193,29 @@ class ObjectMachine:
             covered = sum(1 << bit for bit in candidates)
             for region in regions:
                 key = self._context.string(region.keys, key=True)
-                for value, shows in self._showing(region.value, candidates) if key is not IMPOSSIBLE else ():
+                for value, meets in self._split_by_witnesses(region.value, candidates) if key is not IMPOSSIBLE else ():
                     member = self._context.syntax.member(key, self._context.node(value))
-                    extras.append(_Extra(member, shows, covered & ~shows, group))
+                    extras.append(_Extra(member, meets, covered & ~meets, group))
         return extras
 
-    def _showing(self, value: Term, candidates: list[int]) -> list[tuple[Term, int]]:
-        """Parts of `value`, each with the witnesses among `candidates` that it shows."""
+    def _split_by_witnesses(self, value: Term, candidates: list[int]) -> list[tuple[Term, int]]:
+        """Parts of `value`, each with the witnesses among `candidates` that it satisfies."""
         ways = [(value, 0)]
         for bit in candidates:
             self._context.normalizer.effort.spend(len(ways))
             before, ways = ways, []
-            for so_far, shows in before:
+            for so_far, meets in before:
                 narrower = self._context.common(so_far, self._case.witnesses[bit].value)
                 if narrower is not so_far:
-                    ways.append((so_far, shows))
+                    ways.append((so_far, meets))
                 if narrower is not NOTHING:
-                    ways.append((narrower, shows | 1 << bit))
+                    ways.append((narrower, meets | 1 << bit))
         return ways
 
     def _one_more(self, state: _State) -> int:
         return state.written + 1 if self._bounded else 1
 
-    def _placed(self, member: Node, state: _State) -> Node:
+    def _with_comma(self, member: Node, state: _State) -> Node:
         if not state.written or member is IMPOSSIBLE:
             return member
         if member not in self._after_comma:

@@ -1,4 +1,4 @@
-"""Lowers an object case. Most are a plain list of members; counts, witnesses and clauses need a state machine."""
+"""Lowers an object case. Most are a plain list of members; size limits, witnesses and clauses need a state machine."""
 
 from __future__ import annotations
 
@@ -18,14 +18,14 @@ def lower_object(case: ObjectCase, context: Context, openness: Openness, path: s
         return syntax.any_object
     if case.has_additional or not case.has_properties:
         openness = Openness.OPEN
-    ordered, loose = named_keys(case, context, openness)
+    ordered, unordered = named_keys(case, context, openness)
     required = case.required
-    if len(ordered) < len(case.values) and not required.issubset(ordered + loose):
+    if len(ordered) < len(case.values) and not required.issubset(ordered + unordered):
         return IMPOSSIBLE
     regions = extra_regions(case, context, openness)
     counts = case.min > max(len(required), 1) or case.max < (UNBOUNDED if regions else len(ordered))
-    if loose or counts or case.witnesses or case.clauses:
-        members = ObjectMachine(case, ordered, loose, regions, context, path).build()
+    if unordered or counts or case.witnesses or case.clauses:
+        members = ObjectMachine(case, ordered, unordered, regions, context, path).build()
     else:
         rest = [syntax.member(context.string(keys, key=True), context.node(value)) for keys, value in regions]
         members = _in_order(case, ordered, alternation(*rest), context)

@@ -43,7 +43,7 @@ CONSTANT_TEXTS = {TRUE: "true", FALSE: "false", NULL: "null"}
 
 
 class Syntax:
-    """Each gap between two tokens belongs to the token before it, so no text is read in two ways."""
+    """Whitespace is attached to the JSON token before it, which keeps the grammar unambiguous."""
 
     def __init__(self, style: str, max_digits: int) -> None:
         self.max_digits = max_digits

@@ -80,8 +80,8 @@ def _objects(case: ObjectCase, context: Context, depth: int) -> Iterator[tuple[H
     openness = Openness.CLOSED if closed else Openness.OPEN
     if extra_regions(case, context, openness) or case.witnesses or case.clauses:
         raise Unlistable("free-form objects")
-    ordered, loose = named_keys(case, context, openness)
-    names = ordered + loose
+    ordered, unordered = named_keys(case, context, openness)
+    names = ordered + unordered
     if not case.required.issubset(names):
         return
     places = [

@@ -1,8 +1,8 @@
 """Union and intersection of forms.
 
-Intersection multiplies two unions out, case by case, and drops the products that a short look at their children shows
-to be empty. Where the object cases would still multiply (many dependencies, say), the union that only names keys is
-kept whole as a clause, and lowering walks it key by key.
+Intersection distributes over the two unions, case by case, and drops the products whose children are already known to
+be empty. Where that would give too many object cases (with many dependencies, say), a union that constrains only named
+keys is kept as a clause instead, which `lower.clauses` enforces key by key.
 """
 
 from __future__ import annotations
@@ -10,7 +10,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from typing import TypeVar
 
-from ..faults import MAX_CASES, Effort, too_complex
+from ..faults import Effort, limited_cases
 from ..forms import ANY, ANY_ARRAY, ANY_OBJECT, EVERYTHING, NOTHING, ArrayCase, Form, ObjectCase, Term, Witness
 from ..sets.numbers import NumberSet
 from ..sets.strings import StringSet
@@ -72,13 +72,13 @@ class Algebra:
             form.texts = _distinct([self._texts_in(left.texts, right), self._texts_in(right.texts, left)])
         if left.arrays and right.arrays:
             merged = (self.merge_arrays(one, other) for one in left.arrays for other in right.arrays)
-            form.arrays = _bounded(case for case in merged if case is not None)
+            form.arrays = limited_cases(case for case in merged if case is not None)
         if left.objects and right.objects:
             form.objects = self._objects(left.objects, right.objects, right_first)
         return form
 
     def common(self, left: Term, right: Term) -> Term:
-        """The conjunction, or a simpler term where that is known to be the same."""
+        """The conjunction of two terms, simplified to NOTHING or to `left` where its form shows that."""
         term = self._terms.both(left, right)
         if term is left or term is right:
             return term
@@ -102,7 +102,7 @@ class Algebra:
         for one in left:
             self._effort.spend(_STEPS_PER_SET * len(right))
             found += intersect_unions([one], right)
-        return _bounded(found)
+        return limited_cases(found)
 
     def _texts_in(self, texts: tuple[str, ...], form: Form) -> tuple[str, ...]:
         if not texts or (form.strings and form.strings[0] is StringSet.ANY):
@@ -148,18 +148,18 @@ class Algebra:
             return self.merge_objects(other, one) if right_first else self.merge_objects(one, other)
 
         rows = [{other: case for other in right if (case := merge(one, other))} for one in left]
-        # A clause gives all its options one order of keys, so options that declare keys stay apart for longer.
+        # All options of a clause share one key order, so prefer to multiply out options that declare keys.
         declares = any(other.declared or other.listed for other in right)
         most = max(_MAX_MULTIPLIED, len(left) + len(right)) if declares else len(left) + _MAX_ADDED
         if sum(map(len, rows)) <= most:
-            return _bounded(case for row in rows for case in row.values())
+            return limited_cases(case for row in rows for case in row.values())
         cases: list[ObjectCase | None] = []
         for one, row in zip(left, rows, strict=True):
             options = tuple(other for other in row if other.only_names_keys)
             if len(options) > 1:
                 cases.append(merge(one, _as_clause(options)))
             cases += (case for other, case in row.items() if len(options) < 2 or not other.only_names_keys)
-        return _bounded(case for case in cases if case is not None)
+        return limited_cases(case for case in cases if case is not None)
 
     def merge_objects(self, left: ObjectCase, right: ObjectCase) -> ObjectCase | None:
         if left is ANY_OBJECT or right is ANY_OBJECT:
@@ -207,15 +207,17 @@ class Algebra:
             left.min_path if left.min >= right.min else right.min_path,
         )
         unchecked = case.witnesses if right.rules or not left.witnesses else right.witnesses
-        return case if all(self._may_show(case, witness) for witness in unchecked) else None
+        return case if all(self._may_satisfy(case, witness) for witness in unchecked) else None
 
     def unnamed_value(self, case: ObjectCase, key: str) -> Term:
+        """The values allowed for a key that is not in `case.values`."""
         value = ANY
         for rules in case.rules:
             value = self._terms.all_of(value, *value_terms(rules, key))
         return value
 
-    def _may_show(self, case: ObjectCase, witness: Witness) -> bool:
+    def _may_satisfy(self, case: ObjectCase, witness: Witness) -> bool:
+        """False if no object of `case` can have the member that `witness` demands."""
         keys = self._peek(witness.keys)
         if keys is None:
             return True
@@ -231,6 +233,7 @@ class Algebra:
 
 
 def _as_clause(options: tuple[ObjectCase, ...]) -> ObjectCase:
+    """One case that stands for the union of `options`."""
     declared = _distinct(option.declared for option in options)
     settled = {key for option in options for key in option.declared if key not in option.tested}
     return ObjectCase(
@@ -243,12 +246,3 @@ def _as_clause(options: tuple[ObjectCase, ...]) -> ObjectCase:
         dependent=frozenset().union(*(option.dependent for option in options)),
         clauses=(options,),
     )
-
-
-def _bounded(cases: Iterable[_T]) -> tuple[_T, ...]:
-    distinct: dict[_T, None] = {}
-    for case in cases:
-        distinct[case] = None
-        if len(distinct) > MAX_CASES:
-            raise too_complex(f"the schema has more than {MAX_CASES:,} alternatives for one value")
-    return tuple(distinct)

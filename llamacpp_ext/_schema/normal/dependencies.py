@@ -6,17 +6,17 @@ from collections.abc import Iterator
 
 from ..forms import ANY, NOTHING, Form, ObjectCase, Term
 from ..read.keywords import pointer_step
-from ..read.subschemas import Source
+from ..read.subschemas import Subschema
 from .assertions import key_list
 
 
-def dependencies(source: Source, keyword: str) -> Iterator[tuple[str, Term | tuple[str, ...]]]:
-    for key, needed in source.mapping(keyword).items():
-        path = f"{source.path}/{keyword}/{pointer_step(key)}"
+def dependencies(schema: Subschema, keyword: str) -> Iterator[tuple[str, Term | tuple[str, ...]]]:
+    for key, needed in schema.mapping(keyword).items():
+        path = f"{schema.path}/{keyword}/{pointer_step(key)}"
         if keyword == "dependentRequired" or (keyword == "dependencies" and isinstance(needed, list | tuple)):
             if keys := key_list(needed, path):
                 yield key, keys
-        elif (term := source.scope.read(needed, source.name, path)) is not ANY:
+        elif (term := schema.scope.read(needed, schema.name, path)) is not ANY:
             yield key, term
 
 

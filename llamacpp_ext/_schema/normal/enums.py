@@ -8,7 +8,7 @@ from typing import Any
 
 from ..faults import malformed
 from ..forms import FALSE, NULL, TRUE, Form, Term
-from ..read.subschemas import Source
+from ..read.subschemas import Subschema
 from ..sets.numbers import NumberSet
 from .assertions import is_number
 
@@ -26,10 +26,10 @@ class Listed:
         return Form(self.constants, (NumberSet.of(self.numbers),) if self.numbers else (), tuple(self.texts))
 
 
-def listed_values(source: Source, keyword: str) -> Listed:
-    values: Sequence[Any] = [source.raw["const"]] if keyword == "const" else source.raw["enum"]
+def listed_values(schema: Subschema, keyword: str) -> Listed:
+    values: Sequence[Any] = [schema.raw["const"]] if keyword == "const" else schema.raw["enum"]
     if not isinstance(values, list | tuple):
-        raise malformed(f"{source.path}/enum", "a list of values", values)
+        raise malformed(f"{schema.path}/enum", "a list of values", values)
     listed = Listed()
     for value in values:
         if isinstance(value, str):
@@ -39,13 +39,13 @@ def listed_values(source: Source, keyword: str) -> Listed:
         elif is_number(value):
             listed.numbers.append(value)
         elif isinstance(value, dict | list | tuple):
-            listed.containers.append(_exactly(value, source))
+            listed.containers.append(_exactly(value, schema))
         else:
-            raise malformed(f"{source.path}/{keyword}", "a JSON value", value)
+            raise malformed(f"{schema.path}/{keyword}", "a JSON value", value)
     return listed
 
 
-def _exactly(value: dict[str, Any] | Sequence[Any], owner: Source) -> Term:
+def _exactly(value: dict[str, Any] | Sequence[Any], owner: Subschema) -> Term:
     reader = owner.scope.reader
     terms = reader.values
     if id(value) not in terms:
@@ -56,13 +56,13 @@ def _exactly(value: dict[str, Any] | Sequence[Any], owner: Source) -> Term:
         else:
             items = [{"enum": [item]} for item in value]
             raw = {"type": "array", "items": items, "minItems": len(items), "maxItems": len(items)}
-        terms[id(value)] = Source(raw, frozenset(raw), reader.value_scope, owner.name, owner.path)
+        terms[id(value)] = Subschema(raw, frozenset(raw), reader.value_scope, owner.name, owner.path)
     return terms[id(value)]
 
 
-def adds_null(source: Source) -> bool:
+def adds_null(schema: Subschema) -> bool:
     """OpenAPI's `nullable` adds null to a schema, but not to a list of values."""
-    keywords = source.keywords
-    if "nullable" not in keywords or source.raw["nullable"] is not True:
+    keywords = schema.keywords
+    if "nullable" not in keywords or schema.raw["nullable"] is not True:
         return False
-    return all(listed_values(source, keyword).constants & NULL for keyword in keywords & {"enum", "const"})
+    return all(listed_values(schema, keyword).constants & NULL for keyword in keywords & {"enum", "const"})

@@ -1,6 +1,6 @@
-"""Which subschemas have a say in the order of keys, and in which keys an object has by default.
+"""Tracks which keys a form declares, and in what order, as subschemas are combined.
 
-Nothing here changes the set that a form stands for.
+That decides the order of generated keys, and which keys a closed object has. It never changes the set of valid values.
 """
 
 from __future__ import annotations
@@ -22,7 +22,7 @@ def merged_order(left: ObjectCase, right: ObjectCase) -> tuple[tuple[str, ...], 
 
 
 def with_own_order(form: Form, own: tuple[str, ...]) -> Form:
-    """A combinator that stands before `properties` and refines some of them must not rule out their declared order."""
+    """Also allows the order of `properties`, `own`, where a combinator written before it has reordered those keys."""
     cases, keys = [], set(own)
     for case in form.objects:
         cases.append(case)
@@ -33,7 +33,7 @@ def with_own_order(form: Form, own: tuple[str, ...]) -> Form:
 
 
 def without_declarations(form: Form) -> Form:
-    """For a condition or a negation, which declares nothing."""
+    """For the form of an `if` or a `not`, whose `properties` neither order an object's keys nor close it."""
     objects = tuple(
         replace(case, declared=(), listed=(), tested=frozenset(), has_properties=False, has_additional=False)
         if case.declared or case.listed or case.has_properties or case.has_additional
@@ -44,7 +44,7 @@ def without_declarations(form: Form) -> Form:
 
 
 def declaring_tested_keys(condition: Form) -> Form:
-    """Every value. The keys that an `if` tests may be written, whichever way the test goes."""
+    """A form that allows every value and declares the keys that an `if` tests, so that a closed object has them."""
     keys = tuple({key: None for case in condition.objects for key in case.declared + case.listed})
     case = ObjectCase(dict.fromkeys(keys, ANY), declared=keys, tested=frozenset(keys))
     return replace(EVERYTHING, objects=(case,)) if keys else EVERYTHING

@@ -1,7 +1,7 @@
 """What `patternProperties` and `additionalProperties` say of a key.
 
-Regex dialects disagree on some keys, which are then neither surely inside a pattern nor surely outside it. Such a key
-obeys the rules of both readings.
+Regex dialects may disagree on whether a pattern matches a key. Its value must then satisfy both the pattern's subschema
+and `additionalProperties`.
 """
 
 from __future__ import annotations
@@ -12,6 +12,7 @@ from ..sets.unions import outside
 
 
 def value_terms(rules: KeyRules, key: str) -> list[Term]:
+    """The terms that the value of `key` must satisfy."""
     terms, evaluated = [], key in rules.names
     for keys, value in rules.patterns:
         if key in keys:

@@ -1,8 +1,8 @@
-"""Works out the form of a term, once.
+"""Computes the form of each term, once.
 
-A form needs the forms of the subschemas that apply to the same value, but never those of its children. So the only
-schema without a form is one that applies itself to its own value. `applicators` holds the rules for a subschema, and
-`negation` those for a negated one.
+A form needs the forms of the subschemas that apply to the same value, but never those of its items and properties. So
+recursion is a problem only in a schema that applies itself to its own value, which is an error. `applicators` has the
+rules for a subschema, and `negation` those for a negated one.
 """
 
 from __future__ import annotations
@@ -14,7 +14,7 @@ from ..._errors import Error, LimitError
 from ..faults import MAX_NESTING, Effort, Fault
 from ..forms import EVERYTHING, Conjunction, Disjunction, Form, Term
 from ..read.keywords import COMBINING
-from ..read.subschemas import Negation, Source, endless_reference
+from ..read.subschemas import Negation, Subschema, endless_reference
 from . import assertions
 from .algebra import Algebra, unite
 from .applicators import before_unevaluated, satisfying
@@ -26,7 +26,7 @@ _MAX_PEEK_DEPTH = 4
 
 
 class _Unfinished(Exception):
-    """A form is needed in order to work out that same form."""
+    """`_peek` ran into a form that is still being computed."""
 
 
 class Normalizer:
@@ -50,9 +50,9 @@ class Normalizer:
     def form(self, term: Term) -> Form:
         form = term.form
         if form is None:
-            if type(term) is Source and "pattern" in term.keywords:
+            if type(term) is Subschema and "pattern" in term.keywords:
                 self.effort.check_time()
-            if type(term) is Source and term.keywords.isdisjoint(COMBINING):
+            if type(term) is Subschema and term.keywords.isdisjoint(COMBINING):
                 try:
                     form = assertions.satisfying(term, self.terms)
                 except Error as error:
@@ -63,18 +63,18 @@ class Normalizer:
         return form
 
     def annotated(self, term: Term) -> Form:
-        """Arrays and objects only, in cases that record which items and keys are evaluated."""
-        if not isinstance(term, Source):
+        """A term's arrays and objects, in cases that record which items and keys are evaluated, for `unevaluated*`."""
+        if not isinstance(term, Subschema):
             return self.form(term)
         if term not in self._annotated:
             self._annotated[term] = self.guarded(term, lambda: satisfying(term, self, annotate=True), annotate=True)
         return self._annotated[term]
 
-    def before_unevaluated(self, source: Source) -> Form:
-        return before_unevaluated(source, self)
+    def before_unevaluated(self, schema: Subschema) -> Form:
+        return before_unevaluated(schema, self)
 
     def guarded(self, term: Term, work: Callable[[], Form], *, annotate: bool = False) -> Form:
-        """Does the `work` for a term, which must not need that term again, and gives its errors the term's path."""
+        """Runs `work`, which computes a term's form. Detects cycles and deep nesting, and adds the path to errors."""
         task = term, annotate
         if task in self._unfinished:
             raise _Unfinished() if self._peek_depth else endless_reference(term)
@@ -90,7 +90,7 @@ class Normalizer:
             self._unfinished.remove(task)
 
     def _peek(self, term: Term) -> Form | None:
-        """A child's form, if it can be had in the middle of its parent's. It only serves to save work."""
+        """A child's form while its parent's is being computed, or None on a cycle or at depth. Used only to prune."""
         if term.form is not None or self._peek_depth >= _MAX_PEEK_DEPTH or 2 * len(self._unfinished) > MAX_NESTING:
             return term.form
         self._peek_depth += 1
@@ -102,10 +102,10 @@ class Normalizer:
             self._peek_depth -= 1
 
     def _combined(self, term: Term) -> Form:
-        if isinstance(term, Source):
+        if isinstance(term, Subschema):
             return satisfying(term, self)
         if isinstance(term, Negation):
-            return violating(term.source, EVERYTHING, self)
+            return violating(term.schema, EVERYTHING, self)
         if isinstance(term, Disjunction):
             return unite([self.form(part) for part in term.parts])
         assert isinstance(term, Conjunction)
@@ -118,5 +118,5 @@ class Normalizer:
                 form = self.algebra.intersect(form, self.form(part))
         for part in parts:
             if isinstance(part, Negation):
-                form = subtract(form, part.source, self)
+                form = subtract(form, part.schema, self)
         return form

@@ -1,7 +1,7 @@
 """Finds the branches of a `oneOf` that could overlap, without trying every pair.
 
-A tag is a place (the value itself, or one key) where a branch allows only listed strings and numbers. The branches are
-indexed by the place that tells most of them apart.
+Branches usually differ in a `const` or `enum`, either on the value itself or on one key, such as "kind". The strings
+and numbers listed there are a branch's tags. Branches are indexed by their tags at the place that tells most apart.
 """
 
 from __future__ import annotations
@@ -12,7 +12,7 @@ from decimal import Decimal
 from typing import Any
 
 from ..forms import Form, Term
-from ..read.subschemas import Source
+from ..read.subschemas import Subschema
 from .overlap import Overlap
 
 _FEW_BRANCHES = 4
@@ -24,10 +24,10 @@ _Place = str | None
 """A key, or None for the value itself."""
 
 
-class Rivals:
+class OneOfIndex:
     def __init__(self, branches: list[Term], overlap: Overlap) -> None:
         self._overlap = overlap
-        self._everyone = range(len(branches))
+        self._all_branches = range(len(branches))
         self._by_tag: dict[_Tag, list[int]] = {}
         tags = [self._tags(branch, 0) for branch in branches] if len(branches) > _FEW_BRANCHES else []
         firsts = dict.fromkeys((place, values[0]) for own in tags for place, values in own.items())
@@ -37,27 +37,27 @@ class Rivals:
             for tag in own.get(self._place, ()):
                 self._by_tag.setdefault(tag, []).append(index)
 
-    def of(self, form: Form) -> Sequence[int]:
+    def candidates(self, form: Form) -> Sequence[int]:
         """The indexes of the branches that may hold for some value of `form`."""
         tags = self._values_at(form, self._place) if self._by_tag else None
         if tags is None:
-            return self._everyone
+            return self._all_branches
         return sorted({*self._untagged, *(index for tag in tags for index in self._by_tag.get(tag, ()))})
 
     def _tags(self, term: Term, depth: int) -> dict[_Place, list[_Tag]]:
         tags: dict[_Place, list[_Tag]] = {}
         self._overlap.effort.spend(1)
-        if isinstance(term, Source) and depth <= _MAX_DEPTH:
+        if isinstance(term, Subschema) and depth <= _MAX_DEPTH:
             for part in self._overlap.parts(term):
                 tags |= self._tags(part, depth + 1)
             for place, value in [(None, term), *self._overlap.declared(term).items()]:
-                listed = self._overlap.listed(value) if isinstance(value, Source) else None
+                listed = self._overlap.listed(value) if isinstance(value, Subschema) else None
                 if listed is not None and (listed.texts or listed.numbers):
                     tags[place] = [*listed.texts, *_rounded(listed.numbers)]
         return tags
 
     def _values_at(self, form: Form | None, place: _Place) -> list[_Tag] | None:
-        """None unless every value of `form` has one of a few strings or numbers there."""
+        """The tags that the values of `form` can have at `place`, or None unless they are a few strings or numbers."""
         if form is None or form.constants or form.strings or form.arrays:
             return None
         if form.objects if place is None else form.texts or form.numbers:

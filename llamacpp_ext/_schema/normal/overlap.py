@@ -1,7 +1,7 @@
-"""Shows cheaply that cases fail a subschema, so that its complement need not be built.
+"""A quick test that cases fail a subschema, which saves building the subschema's negation.
 
-Most branches of a `oneOf` differ in their type, in a required key or in a tag. The look is at the subschema's own
-keywords and not at its form, which may hold less than the subschema allows and so cannot rule a value out.
+Most branches of a `oneOf` differ in their type, in a required key or in a constant. The test reads the subschema's
+keywords and not its form: a form may allow fewer values than its subschema, so it cannot prove that a value fails.
 """
 
 from __future__ import annotations
@@ -10,7 +10,7 @@ from collections.abc import Callable
 
 from ..faults import Effort
 from ..forms import ANY, EMPTY, NOTHING, NULL, Form, ObjectCase, Term
-from ..read.subschemas import Primitive, Source
+from ..read.subschemas import Primitive, Subschema
 from .algebra import unite
 from .assertions import required_keys
 from .enums import Listed, listed_values
@@ -22,16 +22,16 @@ class Overlap:
     def __init__(self, effort: Effort, peek: Callable[[Term], Form | None]) -> None:
         self.effort = effort
         self.peek = peek
-        self._listed: dict[Source, Listed | None] = {}
-        self._properties: dict[Source, dict[str, Term]] = {}
+        self._listed: dict[Subschema, Listed | None] = {}
+        self._properties: dict[Subschema, dict[str, Term]] = {}
         self._disjoint: dict[tuple[Term, Term], bool] = {}
 
     def undecided(self, form: Form, term: Term, depth: int = 0) -> Form:
-        """The cases of `form` that are not shown to lie wholly outside `term`."""
+        """The cases of `form` that may overlap `term`. The others are certain to fail it."""
         self.effort.spend(1)
         if isinstance(term, Primitive):
             return form.only(term.kinds)
-        if not isinstance(term, Source) or depth > _MAX_DEPTH:
+        if not isinstance(term, Subschema) or depth > _MAX_DEPTH:
             return EMPTY if term is NOTHING else form
         left = form.only(term.kinds())
         listed = self.listed(term)
@@ -46,13 +46,13 @@ class Overlap:
                 left = unite(self.undecided(left, branch, depth + 1) for branch in term.children(keyword))
         return unite([left, form.only(NULL)]) if "nullable" in term.keywords else left
 
-    def _fails(self, case: ObjectCase, source: Source, depth: int) -> bool:
-        properties, keywords = self.declared(source), source.keywords
+    def _fails(self, case: ObjectCase, schema: Subschema, depth: int) -> bool:
+        properties, keywords = self.declared(schema), schema.keywords
         self.effort.spend(1 + len(case.values) // 16)
         closed = any(rules.additional is NOTHING and not rules.patterns for rules in case.rules)
-        if any(case.values.get(key, NOTHING if closed else ANY) is NOTHING for key in required_keys(source)):
+        if any(case.values.get(key, NOTHING if closed else ANY) is NOTHING for key in required_keys(schema)):
             return True
-        others = ANY if "patternProperties" in keywords else source.child("additionalProperties")
+        others = ANY if "patternProperties" in keywords else schema.child("additionalProperties")
         if "properties" not in keywords and others is ANY:
             return False
         return any(
@@ -68,22 +68,22 @@ class Overlap:
             self._disjoint[value, term] = form is not None and not self.undecided(form, term, depth + 1)
         return self._disjoint[value, term]
 
-    def parts(self, source: Source) -> list[Term]:
+    def parts(self, schema: Subschema) -> list[Term]:
         """The subschemas that must all hold."""
-        parts = source.children("allOf") if "allOf" in source.keywords else []
-        return [*parts, source.target("$ref")] if "$ref" in source.keywords else parts
+        parts = schema.children("allOf") if "allOf" in schema.keywords else []
+        return [*parts, schema.target("$ref")] if "$ref" in schema.keywords else parts
 
-    def declared(self, source: Source) -> dict[str, Term]:
-        if source not in self._properties:
-            self._properties[source] = source.children_by_key("properties") if "properties" in source.keywords else {}
-        return self._properties[source]
+    def declared(self, schema: Subschema) -> dict[str, Term]:
+        if schema not in self._properties:
+            self._properties[schema] = schema.children_by_key("properties") if "properties" in schema.keywords else {}
+        return self._properties[schema]
 
-    def listed(self, source: Source) -> Listed | None:
-        if source not in self._listed:
-            keywords = source.keywords - source.scope.dialect.borrowed
+    def listed(self, schema: Subschema) -> Listed | None:
+        if schema not in self._listed:
+            keywords = schema.keywords - schema.scope.dialect.borrowed
             keyword = "const" if "const" in keywords else "enum" if "enum" in keywords else None
-            self._listed[source] = listed_values(source, keyword) if keyword else None
-        return self._listed[source]
+            self._listed[schema] = listed_values(schema, keyword) if keyword else None
+        return self._listed[schema]
 
 
 def _among(form: Form, listed: Listed) -> Form:

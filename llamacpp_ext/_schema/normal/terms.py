@@ -1,11 +1,10 @@
-"""Builds conjunctions of terms, each once, so that a recursive schema comes back to a term it has met."""
+"""Interns conjunctions and disjunctions of terms, so that normalising a recursive schema reaches a fixed point."""
 
 from __future__ import annotations
 
-from typing import Any
-
+from ..._files import is_same_json
 from ..forms import ANY, NOTHING, Conjunction, Disjunction, Term
-from ..read.subschemas import Negation, Source
+from ..read.subschemas import Negation, Subschema
 
 
 class Terms:
@@ -24,7 +23,7 @@ class Terms:
             return left
         parts = old + new
         if parts not in self._conjunctions:
-            contradicts = any(_denies(one, other) or _denies(other, one) for one in old for other in new)
+            contradicts = any(_contradicts(one, other) or _contradicts(other, one) for one in old for other in new)
             self._conjunctions[parts] = NOTHING if contradicts else Conjunction(parts, left)
         return self._conjunctions[parts]
 
@@ -46,34 +45,11 @@ def parts_of(term: Term) -> tuple[Term, ...]:
     return term.parts if isinstance(term, Conjunction) else (term,)
 
 
-def _denies(negation: Term, term: Term) -> bool:
-    """Branches of a `oneOf` often repeat a subschema word for word, and working out that it excludes itself is slow."""
-    if not (isinstance(negation, Negation) and isinstance(term, Source)):
+def _contradicts(negation: Term, term: Term) -> bool:
+    """Whether `negation` negates a copy of `term`. Branches of a `oneOf` often repeat a subschema word for word."""
+    if not (isinstance(negation, Negation) and isinstance(term, Subschema)):
         return False
-    source = negation.source
-    if source.scope is not term.scope or term.scope.ignored:
+    schema = negation.schema
+    if schema.scope is not term.scope or term.scope.ignored:
         return False
-    return _are_same(source.raw, term.raw)
-
-
-def _are_same(left: Any, right: Any) -> bool:
-    """Unlike `==`, this tells true from 1, and compares parts that are shared in memory only once."""
-    pending, seen = [(left, right)], set()
-    while pending:
-        left, right = pending.pop()
-        if left is right or (id(left), id(right)) in seen:
-            continue
-        seen.add((id(left), id(right)))
-        if type(left) is not type(right):
-            return False
-        if isinstance(left, dict):
-            if left.keys() != right.keys():
-                return False
-            pending += [(value, right[key]) for key, value in left.items()]
-        elif isinstance(left, list | tuple):
-            if len(left) != len(right):
-                return False
-            pending += zip(left, right, strict=True)
-        elif left != right:
-            return False
-    return True
+    return is_same_json(schema.raw, term.raw)

@@ -1,7 +1,7 @@
 """`unevaluatedProperties` and `unevaluatedItems`.
 
-They act on a form in which each case says exactly which subschemas hold, and so which keys and items those evaluate.
-For one such case, the keyword is no more than `additionalProperties` or `items`.
+They are applied to an annotated form, in which each case records the keys and items that its subschemas evaluate.
+Within one such case, the keyword acts as `additionalProperties` or `items` does on the remaining ones.
 """
 
 from __future__ import annotations
@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from ..forms import ANY, UNBOUNDED, ArrayCase, Form, KeyRules, ObjectCase, Term
-from ..read.subschemas import Source, negate
+from ..read.subschemas import Subschema, negate
 from .algebra import Algebra
 from .assertions import some_item, some_unnamed_key
 from .terms import Terms
@@ -18,20 +18,20 @@ from .terms import Terms
 _ALL_KEYS = KeyRules(frozenset(), (), ANY)
 
 
-def satisfying(source: Source, form: Form, algebra: Algebra, terms: Terms) -> Form:
-    if "unevaluatedProperties" in source.keywords:
-        value = source.child("unevaluatedProperties")
+def satisfying(schema: Subschema, form: Form, algebra: Algebra, terms: Terms) -> Form:
+    if "unevaluatedProperties" in schema.keywords:
+        value = schema.child("unevaluatedProperties")
         objects = (algebra.merge_objects(case, _other_keys(case, value)) for case in form.objects)
         form = replace(form, objects=tuple(filter(None, objects)))
-    if "unevaluatedItems" in source.keywords:
-        item = source.child("unevaluatedItems")
+    if "unevaluatedItems" in schema.keywords:
+        item = schema.child("unevaluatedItems")
         arrays = (algebra.merge_arrays(case, _other_items(case, item, terms)) for case in form.arrays)
         form = replace(form, arrays=tuple(filter(None, arrays)))
     return form
 
 
-def violating(source: Source, form: Form, algebra: Algebra, terms: Terms) -> Form:
-    """The values of `form`, which satisfies every other keyword of `source`, that fail one of these two."""
+def violating(schema: Subschema, form: Form, algebra: Algebra, terms: Terms) -> Form:
+    """The values of `form`, which satisfies every other keyword of `schema`, that fail one of these two."""
 
     def objects(value: Term) -> Iterator[ObjectCase | None]:
         for case in form.objects:
@@ -45,7 +45,7 @@ def violating(source: Source, form: Form, algebra: Algebra, terms: Terms) -> For
                 failing = terms.all_of(negate(item), *map(negate, case.contained))
                 yield algebra.merge_arrays(case, some_item(case.evaluated, failing))
 
-    value, item = source.child("unevaluatedProperties"), source.child("unevaluatedItems")
+    value, item = schema.child("unevaluatedProperties"), schema.child("unevaluatedItems")
     return without_annotations(
         Form(
             arrays=() if item is ANY else tuple(filter(None, arrays(item))),
@@ -63,7 +63,7 @@ def without_annotations(form: Form) -> Form:
 
 
 def _evaluated_keys(case: ObjectCase, others: Term) -> KeyRules | None:
-    """Rules that put the keys that are not evaluated in `others`, or None if all are."""
+    """Rules under which each unevaluated key has a value in `others`, or None if every key is evaluated."""
     if any(rules.additional is not None for rules in case.evaluated):
         return None
     names = frozenset().union(*(rules.names for rules in case.evaluated))

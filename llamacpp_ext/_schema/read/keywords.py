@@ -53,8 +53,9 @@ REFERENCES = _words("$ref $dynamicRef $recursiveRef")
 DEPENDENCIES = _words("dependencies dependentRequired dependentSchemas")
 UNEVALUATED = _words("unevaluatedItems unevaluatedProperties")
 COMBINING = REFERENCES | DEPENDENCIES | UNEVALUATED | _words("allOf anyOf oneOf not if then else enum const nullable")
-"""The keywords whose sets are intersected with, or added to, what the typed keywords beside them allow."""
+"""The keywords that are not assertions about one JSON type. They are applied after those assertions."""
 APPLIED_IN_PLACE = COMBINING - UNEVALUATED - _words("then else nullable")
+"""Those that are intersected one by one. `then` and `else` go with their `if`."""
 
 ENFORCED = (NUMBER_KEYWORDS | STRING_KEYWORDS | ARRAY_KEYWORDS | OBJECT_KEYWORDS | COMBINING | {"type"}) - {STRING_SET}
 STRUCTURAL = _words("$schema $id id $anchor $dynamicAnchor $recursiveAnchor $defs definitions")

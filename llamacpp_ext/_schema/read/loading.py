@@ -60,7 +60,7 @@ def _is_wrapper(raw: dict[str, Any]) -> bool:
 
 
 def lack_of_keywords(raw: object) -> str | None:
-    """Says so if a document has keys, but none that makes it a schema. It is then most likely data or a library."""
+    """A message if a document has keys, but no keyword that constrains a value. It may be data, or only `$defs`."""
     if not isinstance(raw, dict) or not ENFORCED.isdisjoint(raw):
         return None
     unknown = [str(key) for key in raw if key not in ANNOTATIONS and key not in STRUCTURAL]

@@ -53,8 +53,8 @@ class Target(NamedTuple):
     resource: Resource
 
 
-class Library:
-    """The resources of one schema. `neighbours` holds the other files that have been read, by their label in paths."""
+class Registry:
+    """The resources of one schema. `neighbours` holds the other files that have been read, by their relative path."""
 
     def __init__(self, document: Document, neighbours: dict[str, Document]) -> None:
         self.neighbours = neighbours
@@ -80,7 +80,7 @@ class Library:
         address, _, fragment = reference.partition("#")
         fragment = unquote(fragment)
         resource: Resource | None = self._locate(address, origin, path) if address else origin
-        # Generated schemas put an `id` on every subschema and still point from the document's root.
+        # Some generators put an `id` on every subschema but write pointers from the root, so try the outer ones too.
         while resource is not None:
             target = self._follow(fragment, resource)
             if target is not None:

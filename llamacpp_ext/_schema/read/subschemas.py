@@ -1,7 +1,7 @@
 """Subschemas as terms.
 
-Each schema object that is reached becomes one `Source`, so that whatever is worked out for it is shared by every
-reference to it. The commonest ones never do: a bare reference is its target, and a bare type is a prebuilt term.
+Each schema object that is reached becomes one `Subschema`, so all references to it share its normal form. The two
+commonest need no object: a lone `$ref` is its target's term, and a lone `type` is a prebuilt `Primitive`.
 """
 
 from __future__ import annotations
@@ -13,11 +13,11 @@ from typing import Any
 from ..faults import EndlessReferenceError, Fault, malformed, shown
 from ..forms import ALL_KINDS, ANY, NOTHING, Form, Term, of_kinds
 from .keywords import TYPES, Dialect, pointer_step
-from .references import RECURSIVE_ANCHOR, Library, Resource, Target
+from .references import RECURSIVE_ANCHOR, Registry, Resource, Target
 
 _ONLY_REF = frozenset({"$ref"})
-_SPEAK_OF_SIBLINGS = frozenset({"properties", "patternProperties", "prefixItems"})
-"""Even when these are ignored, their keys and length say what `additionalProperties` and `items` leave alone."""
+_LIMIT_SIBLINGS = frozenset({"properties", "patternProperties", "prefixItems"})
+"""Even when these are ignored, they decide which keys `additionalProperties` covers, and which items `items` does."""
 _TYPE_SYNONYMS = {
     "int": "integer",
     "float": "number",
@@ -49,23 +49,23 @@ for _primitive in PRIMITIVES.values():
 
 
 class Negation(Term):
-    __slots__ = ("source",)
+    __slots__ = ("schema",)
 
-    def __init__(self, source: Source) -> None:
-        super().__init__(None, f"not-{source.name}", source.path)
-        self.source = source
+    def __init__(self, schema: Subschema) -> None:
+        super().__init__(None, f"not-{schema.name}", schema.path)
+        self.schema = schema
 
 
 def negate(term: Term) -> Term:
     """The complement of a subschema, or of a negated one."""
-    if isinstance(term, Source):
+    if isinstance(term, Subschema):
         if term.negation is None:
             term.negation = Negation(term)
         return term.negation
-    return term.source if isinstance(term, Negation) else _OPPOSITES[term]
+    return term.schema if isinstance(term, Negation) else _OPPOSITES[term]
 
 
-class Source(Term):
+class Subschema(Term):
     """A schema object. `keywords` are those of `raw` that are in force."""
 
     __slots__ = ("keywords", "negation", "raw", "scope")
@@ -134,8 +134,8 @@ class Source(Term):
 class Reader:
     """What the scopes of one schema share."""
 
-    def __init__(self, library: Library, ignored: frozenset[str]) -> None:
-        self.library = library
+    def __init__(self, registry: Registry, ignored: frozenset[str]) -> None:
+        self.registry = registry
         self.ignored = ignored
         self.scopes: dict[tuple[Resource, tuple[Resource, ...]], Scope] = {}
         self.values: dict[int, Term] = {}
@@ -145,11 +145,11 @@ class Reader:
 
     @cached_property
     def value_scope(self) -> Scope:
-        """Where those terms are read, with no keyword ignored."""
-        return Scope(self, self.library.root, (), frozenset())
+        """The scope for the terms of `enum` values, in which no keyword is ignored."""
+        return Scope(self, self.registry.root, (), frozenset())
 
     def root(self) -> Term:
-        resource = self.library.root
+        resource = self.registry.root
         return self.scope(resource, (resource,)).read(resource.raw, "root", resource.path)
 
     def scope(self, resource: Resource, entered: tuple[Resource, ...]) -> Scope:
@@ -159,7 +159,7 @@ class Reader:
 
 
 class Scope:
-    """A resource, together with the resources on the way to it whose dynamic anchors can be seen."""
+    """A resource with its dynamic scope: `entered` lists the resources passed on the way that add a dynamic anchor."""
 
     def __init__(
         self, reader: Reader, resource: Resource, entered: tuple[Resource, ...], ignored: frozenset[str]
@@ -169,7 +169,7 @@ class Scope:
         self.entered = entered
         self.dialect = dialect = resource.dialect
         self.ignored = ignored & dialect.keywords
-        self.keywords = dialect.keywords - (self.ignored - _SPEAK_OF_SIBLINGS) if self.ignored else dialect.keywords
+        self.keywords = dialect.keywords - (self.ignored - _LIMIT_SIBLINGS) if self.ignored else dialect.keywords
         self.foreign = dialect.foreign - ignored if ignored else dialect.foreign
         self.terms: dict[int, Term] = {}
         self.targets: dict[str, Term] = {}
@@ -180,10 +180,10 @@ class Scope:
                 return ANY if raw else NOTHING
             raise _not_a_schema(raw, path)
         keywords = self.keywords.intersection(raw)
-        complete = not self.ignored or self.ignored.isdisjoint(raw)
+        none_ignored = not self.ignored or self.ignored.isdisjoint(raw)
         if len(keywords) < len(raw) and not self.foreign.isdisjoint(raw):
             self._note_foreign(raw, path)
-        if len(keywords) == 1 and "type" in keywords and complete:
+        if len(keywords) == 1 and "type" in keywords and none_ignored:
             kind = raw["type"]
             if type(kind) is str and kind in PRIMITIVES:
                 return PRIMITIVES[kind]
@@ -191,21 +191,21 @@ class Scope:
         if term is not None:
             return term
         if self.dialect.id_keyword in raw:
-            scope = self._enter(self.reader.library.resource_of(raw, path, self.resource))
+            scope = self._enter(self.reader.registry.resource_of(raw, path, self.resource))
             if scope is not self:
                 return scope.read(raw, name, path)
         if "$ref" in keywords and self.dialect.ref_hides_siblings:
-            keywords, complete = _ONLY_REF, True
-        if complete and not keywords:
+            keywords, none_ignored = _ONLY_REF, True
+        if none_ignored and not keywords:
             return ANY
-        term = self.terms[id(raw)] = Source(raw, keywords, self, name, path)
-        if complete and keywords == _ONLY_REF:
-            # The entry above stands in while the target is read, so a loop of bare references ends.
+        term = self.terms[id(raw)] = Subschema(raw, keywords, self, name, path)
+        if none_ignored and keywords == _ONLY_REF:
+            # The term stored above is a placeholder while the target is read, so that a cycle of references ends.
             term = self.terms[id(raw)] = self.follow("$ref", raw["$ref"], path)
         return term
 
     def _note_foreign(self, raw: dict[str, Any], path: str) -> None:
-        dialect = self.reader.library.resource_of(raw, path, self.resource).dialect
+        dialect = self.reader.registry.resource_of(raw, path, self.resource).dialect
         for keyword in raw:
             if keyword in self.foreign and keyword in dialect.foreign:
                 self.reader.foreign[f"{path}/{keyword}"] = dialect
@@ -215,7 +215,7 @@ class Scope:
             raise malformed(f"{path}/{keyword}", "a reference such as '#/$defs/Name'", reference)
         if keyword == "$ref" and reference in self.targets:
             return self.targets[reference]
-        target = self.reader.library.resolve(reference, self.resource, f"{path}/{keyword}")
+        target = self.reader.registry.resolve(reference, self.resource, f"{path}/{keyword}")
         if keyword != "$ref":
             target = self._outermost(target, reference.partition("#")[2], keyword == "$recursiveRef")
         name = target.path.rpartition("/")[2].rstrip("#") or "root"
@@ -225,8 +225,8 @@ class Scope:
         return term
 
     def _outermost(self, target: Target, anchor: str, recursive: bool) -> Target:
-        """Where a dynamic reference leads, given where it would lead as a plain one."""
-        self.reader.library.search()
+        """Resolves a dynamic reference to the outermost resource with its anchor. `target` is its static target."""
+        self.reader.registry.search()
         if (anchor == RECURSIVE_ANCHOR) == recursive and anchor in target.resource.dynamic_anchors:
             for resource in self.entered:
                 if anchor in resource.dynamic_anchors:
@@ -237,7 +237,7 @@ class Scope:
     def _enter(self, resource: Resource) -> Scope:
         if resource is self.resource:
             return self
-        self.reader.library.search()
+        self.reader.registry.search()
         unseen = resource.dynamic_anchors.difference(*(outer.dynamic_anchors for outer in self.entered))
         return self.reader.scope(resource, (*self.entered, resource) if unseen else self.entered)
 

@@ -1,7 +1,7 @@
 """Tells whether a text that does not match is a valid document that the JSON defaults leave out.
 
-The document is written again, undoing one possible cause after another. The constraint has the last word on each
-rewriting, so the guesswork here can miss a cause but cannot call an invalid document valid.
+The document is rewritten with one possible cause after another removed (whitespace, spelling, key order), and each
+version is matched against the constraint. So a cause may be missed, but an invalid document is never called valid.
 """
 
 from __future__ import annotations

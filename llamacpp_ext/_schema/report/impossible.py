@@ -25,22 +25,22 @@ from ..forms import NOTHING, Conjunction, Form, Term
 from ..lower.context import Context
 from ..lower.lowering import lower
 from ..read.keywords import STRING_SET, UNSPECIFIED, pointer_step
-from ..read.subschemas import Source
+from ..read.subschemas import Subschema
 
 _MAX_LOOKS = 200
 _MAX_DEPTH = 150
 
 
 def matches_nothing(node: Node) -> bool:
-    """A walk along what is required settles most schemas. The core decides the rest, at the cost of a compile."""
-    if _shows_a_text(node, {}, 0):
+    """A quick search finds a text for most schemas. Where it does not, the C core decides, which takes a compile."""
+    if _finds_a_text(node, {}, 0):
         return False
     mismatch = Scanner(flatten(node)).mismatch("")
     return mismatch is not None and not mismatch.expected
 
 
-def _shows_a_text(node: Node, shown: dict[Node, bool], depth: int) -> bool:
-    """False means only that this walk found none."""
+def _finds_a_text(node: Node, shown: dict[Node, bool], depth: int) -> bool:
+    """A depth-first search of the required parts. False is no proof that the node has no text."""
     if type(node) is Literal or type(node) is Lexeme:
         return True
     if node in shown or depth > _MAX_DEPTH:
@@ -62,13 +62,13 @@ def _shows_a_text(node: Node, shown: dict[Node, bool], depth: int) -> bool:
     elif type(node) is Graph:
         reached = {0}
         for source, label, target in node.edges:
-            if source in reached and target not in reached and _shows_a_text(label, shown, depth + 1):
+            if source in reached and target not in reached and _finds_a_text(label, shown, depth + 1):
                 reached.add(target)
         options = () if reached.isdisjoint(node.accepting) else None
     for part in needed:
-        if not _shows_a_text(part, shown, depth + 1):
+        if not _finds_a_text(part, shown, depth + 1):
             return False
-    shown[node] = options is None or any(_shows_a_text(option, shown, depth + 1) for option in options)
+    shown[node] = options is None or any(_finds_a_text(option, shown, depth + 1) for option in options)
     return shown[node]
 
 
@@ -109,7 +109,7 @@ def _reason(term: Term, context: Context) -> str:
     if isinstance(term, Conjunction):
         places = ", ".join(dict.fromkeys(part.path or f"type {part.name}" for part in term.parts))
         return f"no value satisfies all of {places}. Loosen one of them."
-    if not isinstance(term, Source):
+    if not isinstance(term, Subschema):
         return "no value satisfies it. Loosen it."
     keyword = context.normalizer.emptied_by.get(term)
     if keyword is not None:

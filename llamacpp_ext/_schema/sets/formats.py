@@ -1,7 +1,7 @@
 """The string formats that JSON Schema names, as regular expressions.
 
-Each has two. Every string of the first is valid, and it follows the format's RFC as far as an automaton can and common
-validators agree. No string outside the second is valid, even to a lenient validator; it serves `not` and `oneOf`.
+Each format has two. `valid` matches only valid strings, and follows the RFC as far as an automaton can and common
+validators agree. `maybe_valid` matches all that even a lenient validator accepts; `not` and `oneOf` use its complement.
 """
 
 from __future__ import annotations
@@ -17,9 +17,9 @@ _HEX = "[0-9A-Fa-f]"
 
 # RFC 3339. Year 0 and leap seconds are left out, since Python's types have neither.
 _YEAR = r"(?:[1-9]\d{3}|0[1-9]\d\d|00[1-9]\d|000[1-9])"
-_FOURTH = "(?:0[48]|[2468][048]|[13579][26])"
+_MULTIPLE_OF_4 = "(?:0[48]|[2468][048]|[13579][26])"
 _MONTH_AND_DAY = r"(?:(?:0[1-9]|1[0-2])-(?:0[1-9]|1\d|2[0-8])|(?:0[13-9]|1[0-2])-(?:29|30)|(?:0[13578]|1[02])-31)"
-DATE = rf"(?:{_YEAR}-{_MONTH_AND_DAY}|(?:\d\d{_FOURTH}|{_FOURTH}00)-02-29)"
+DATE = rf"(?:{_YEAR}-{_MONTH_AND_DAY}|(?:\d\d{_MULTIPLE_OF_4}|{_MULTIPLE_OF_4}00)-02-29)"
 HOUR_AND_MINUTE = r"(?:[01]\d|2[0-3]):[0-5]\d"
 _TIME = rf"{HOUR_AND_MINUTE}:[0-5]\d(?:\.\d{{1,20}})?(?:[Zz]|[+-]{HOUR_AND_MINUTE})"
 _LOOSE_DATE = rf"(?:{DATE}|0000-\d\d-\d\d)"
@@ -53,7 +53,7 @@ _HOSTNAME = rf"{_LABEL}(?:\.{_LABEL})*"
 _MAX_HOSTNAME = 253
 
 # RFC 5890 limits the length after Punycode, which no automaton can count, and its rules of context span scripts. These
-# lower-case letters (Latin, Greek, Cyrillic, kana, Han and Hangul) have no such rule, and so few always fit.
+# lower-case letters (Latin, Greek, Cyrillic, kana, Han and Hangul) have no such rule, and 14 of them always fit.
 _IDN_LETTER = r"a-z0-9\xdf-\xf6\xf8-\xff\u03b1-\u03c9\u0430-\u045f\u3041-\u3096\u30a1-\u30fa\u4e00-\u9fa5\uac00-\ud7a3"
 _IDN_LABEL = f"[{_IDN_LETTER}](?:[{_IDN_LETTER}-]{{0,12}}[{_IDN_LETTER}])?"
 _UNRESERVED_LABEL = f"(?![^.]{{2}}--)(?:{_LABEL}|{_IDN_LABEL})"

@@ -4,9 +4,9 @@ A set is a conjunction that stays symbolic: patterns and formats that hold or fa
 values that are allowed or left out. So intersecting and complementing cost microseconds, and an automaton is built only
 when a set with a pattern or a format is lowered or asked whether it is empty.
 
-Validators disagree on some strings, so a pattern or a format has a lower language (all accept) and an upper one (some
-accept). It holds inside the lower and fails outside the upper. A disputed string is thus in neither a set nor its
-complement, and is never generated.
+Validators disagree on some strings, so a pattern or a format has two languages: a lower bound, which all validators
+accept, and an upper bound, outside which all refuse. The condition holds inside the first and fails outside the second.
+A string in between is in neither a set nor its complement, and is never generated.
 """
 
 from __future__ import annotations
@@ -117,7 +117,7 @@ class StringSet:
         return StringSet(conditions, values=values)
 
     def complement(self) -> list[StringSet]:
-        """Sets, which may overlap, that together hold the strings that are surely outside this one."""
+        """Sets, which may overlap, whose union is the strings that every validator finds outside this one."""
         if self.values is not None and not self.values:
             return [_ANY]
         pieces = [] if self.values is None else [StringSet(excluded=self.values)]
@@ -194,7 +194,7 @@ def _texts(values: Iterable[str]) -> list[str]:
 
 
 class _Conjunctions:
-    """The languages of sets of conditions. Schemas add one at a time, so most are one product from another."""
+    """Caches the intersections of conditions. Schemas add them one at a time, so most take one product automaton."""
 
     def __init__(self) -> None:
         self._known: dict[frozenset[_Condition], Counted] = {}
@@ -239,7 +239,7 @@ def _lowered(strings: StringSet, key: bool) -> Node:
     lexeme = _lexeme(language.intersect(lengths), key)
     if lexeme is None:
         return IMPOSSIBLE
-    # Lengths that the pattern implies leave its lexeme as it is, and so leave the pattern as the source.
+    # The pattern is the readable form for GBNF export, unless the length limits have changed its language.
     is_unchanged = (lexeme.automaton, lexeme.min_length, lexeme.max_length) == language
     lexeme.source = source if is_unchanged or not has_lengths else None
     lexeme.name = condition.text if condition.is_format and not condition.negated else ""
@@ -257,7 +257,7 @@ def _lexeme(language: Counted, key: bool) -> Lexeme | None:
 
 
 def _without(node: Node, strings: StringSet) -> Node:
-    """`node`, which is `strings` but for its excluded values, without them."""
+    """Removes `strings.excluded` from `node`, which was lowered from the rest of `strings`."""
     if node is IMPOSSIBLE:
         return node
     unlisted = replace(strings, excluded=frozenset())

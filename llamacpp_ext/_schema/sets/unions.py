@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from typing import TypeVar
 
-from ..faults import MAX_CASES, too_complex
+from ..faults import limited_cases
 from .numbers import NumberSet
 from .strings import StringSet
 
@@ -20,17 +20,14 @@ def intersect_all(sets: Sequence[Scalars]) -> tuple[Scalars, ...]:
 
 
 def intersect_unions(left: Iterable[Scalars], right: Sequence[Scalars]) -> tuple[Scalars, ...]:
-    found: dict[Scalars, None] = {}
-    for one in left:
-        parts = [one & other for other in right]
-        found.update(dict.fromkeys([one] if one in parts else (part for part in parts if not part.is_empty)))
-        if len(found) > MAX_CASES:
-            raise too_complex(f"the schema has more than {MAX_CASES:,} alternatives for one value")
-    return tuple(found)
+    products = ((one, [one & other for other in right]) for one in left)
+    # A set that lies wholly inside one on the right covers its other intersections.
+    kept = ([one] if one in parts else [part for part in parts if not part.is_empty] for one, parts in products)
+    return limited_cases(part for parts in kept for part in parts)
 
 
 def outside(sets: Iterable[Scalars], within: tuple[Scalars, ...]) -> tuple[Scalars, ...]:
-    """The part of `within` that is surely in none of `sets`."""
+    """The part of `within` that every validator finds to be in none of `sets`."""
     for excluded in sets:
         within = intersect_unions(within, excluded.complement())
     return within

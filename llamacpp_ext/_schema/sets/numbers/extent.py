@@ -1,7 +1,7 @@
 """How long the numerals of a set may be, and which intervals of values they cover.
 
-Runs of digits are capped, more loosely where the set's own numbers need it. Texts without a point and texts with one
-are read differently, so each kind has its own intervals.
+A run of digits is capped at `max_digits`, or at more where a bound or a step needs it. Parsers read an integer exactly
+but round any other numeral to a double, so the two kinds get separate intervals.
 """
 
 from __future__ import annotations
@@ -33,6 +33,8 @@ class Side(NamedTuple):
 
 
 class Caps(NamedTuple):
+    """The most digits after the point, without and with an exponent, and in the exponent."""
+
     places: int
     mantissa_places: int
     exponent_digits: int
@@ -60,6 +62,7 @@ def caps_of(numbers: NumberSet, max_digits: int) -> Caps:
 
 
 def side_of(numbers: NumberSet, sign: int, max_digits: int) -> Side:
+    """`inner` bounds limit the magnitude from below, `outer` ones from above, and `holes` are excluded values."""
     inner, outer = (numbers.minima, numbers.maxima) if sign > 0 else (numbers.maxima, numbers.minima)
     holes = sorted(
         (value if sign > 0 else value.negated() for value in numbers.excluded if sign * value.exact >= 0),
@@ -104,7 +107,7 @@ def _intervals(
 
 
 def _snapped(intervals: list[Interval], step: Exact) -> list[Interval]:
-    """Ends that are multiples, which are short where a double's edge is long. The largest double stays as it is."""
+    """Shrinks intervals to end on multiples of `step`, which have fewer digits than a rounding boundary has."""
     ends = (
         (-(-low // step) * step, high if high == LARGEST_DOUBLE else high // step * step) for low, high in intervals
     )
@@ -128,5 +131,5 @@ def _is_plain(bound: Bound) -> bool:
 
 
 def _is_written_with_exponent(value: Value) -> bool:
-    """As `json.dumps` would. Such a bound asks for no longer runs of digits."""
+    """Whether `json.dumps` writes it with an exponent. Such a bound does not raise the cap on digits."""
     return value.double is not None and "e" in repr(value.double) and Value.of(value.double) == value

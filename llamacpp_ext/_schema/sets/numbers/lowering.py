@@ -1,7 +1,8 @@
 """Lowers a set of numbers to one lexeme, or to literals if it has few members.
 
-Bounds become an expression, which is also the readable form for export. Steps are automata that the expression is
-intersected with, or that are subtracted from it. Digit caps are unrolled, so that token tables need no counter.
+Bounds become a regular expression of nodes, which is also what GBNF export prints. A `multipleOf` (a step) becomes an
+automaton that is intersected with it, or subtracted from it if negated. Caps on digits are unrolled into states, so
+that token tables need no counter.
 """
 
 from __future__ import annotations
@@ -87,7 +88,7 @@ _lower_cached = lru_cache(maxsize=512)(_lower)
 
 
 def _determinize_in_parts(node: Node) -> Automaton:
-    """The intervals between many excluded values have alike tails, which fall together only once they are minimised."""
+    """Determinises a long alternation by halves. Its options share suffixes, so minimising each half saves states."""
     options = _all_options(node)
     if len(options) <= _MANY_OPTIONS:
         return determinize(node)
@@ -169,18 +170,18 @@ def _stepped(numbers: NumberSet, positive: Side, negative: Side, caps: Caps) -> 
 
 
 def _stepped_scientific(side: Side, step: Exact | None, avoided: list[Exact], caps: Caps) -> Node:
-    """The numerals with an exponent whose remainders are plain to see."""
+    """The numerals with an exponent, limited to those so large or so small that divisibility is easy to decide."""
 
     def within(low: Exact, high: Exact, places: int) -> list[Node]:
         return [ranges.scientific(*part, places, caps.exponent_digits) for part in clipped(side.decimals, low, high)]
 
-    # Below the least avoided step nothing is a multiple of any, until the quotient underflows.
+    # A number below the least avoided step is no multiple of any, unless it is so small that the quotient underflows.
     highest = min(avoided) * power_of_ten(-1) * 9 if avoided else LARGEST_DOUBLE
     if step is None:
         return alternation(*within(power_of_ten(-323) * max(1, *avoided), highest, caps.mantissa_places))
     options = []
     if step.numerator == 1:
-        # By a step that no double holds, a huge quotient overflows or exceeds the precision of Decimal.
+        # If the step is not an exact double, dividing a huge number by it overflows or exceeds Decimal's precision.
         largest = highest if is_dyadic(step) else min(highest, step * 10 ** (DECIMAL_PRECISION - 1))
         options += within(10**_PLAIN_EXPONENTS.stop, largest, min(caps.mantissa_places, _PLAIN_EXPONENTS.stop))
     for exponent in range(max(exponent_of(step), _STEPPED_SMALL_EXPONENTS.start), _STEPPED_SMALL_EXPONENTS.stop):
@@ -220,7 +221,7 @@ def _literals(values: Iterable[Value], numbers: NumberSet) -> Node:
 def _spellings(value: Value, integer: bool) -> list[str]:
     """The usual ways to write a value: as `json.dumps` does, and plainly with up to two places."""
     exact, double = value
-    texts = [str(exact)] if exact.denominator == 1 and value.held == exact else []
+    texts = [str(exact)] if exact.denominator == 1 and value.parsed == exact else []
     if integer and texts:
         return texts
     if double is None and abs(exact) < 10**_PLAIN_EXPONENTS.stop and float(exact) == exact:

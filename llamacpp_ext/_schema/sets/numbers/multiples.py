@@ -1,7 +1,7 @@
 """Automata that tell multiples of a step from other numerals.
 
 Before the point, a state is the remainder of the digits so far. After it, a state is the remainder that the digits
-still to come must make up. The automata are careless about form (leading zeros, a bare point), as they are only ever
+still to come must make up. The automata also accept malformed numerals (leading zeros, a bare point), as they are only
 intersected with well-formed numerals or subtracted from them.
 """
 
@@ -22,7 +22,7 @@ EXACT_DIGITS = 15
 """A decimal with no more significant digits than this comes back unchanged from a double."""
 MAX_REMAINDERS = 2_500
 _MAX_SMOOTH_REMAINDERS = 100_000
-"""Where the modulus is mostly twos or fives, only the last digits matter and most remainders fall together."""
+"""For a modulus whose factors are mostly 2 and 5. Only the last digits matter, so minimising merges most states."""
 _ZERO = ord("0")
 
 
@@ -54,9 +54,9 @@ def near_misses(places: int) -> Automaton:
     """The numerals that differ from some number with `places` places only beyond a double's precision, if at all."""
     options = []
     for whole in range(1, EXACT_DIGITS - places + 1):
-        telling = EXACT_DIGITS - places - whole
-        silent = alternation(*[repeat(Literal(digit), telling, telling) for digit in "09"])
-        options.append(sequence(digits(whole, whole), POINT, digits(places, places), silent, digits(1, None)))
+        significant = EXACT_DIGITS - places - whole
+        zeros_or_nines = alternation(*[repeat(Literal(digit), significant, significant) for digit in "09"])
+        options.append(sequence(digits(whole, whole), POINT, digits(places, places), zeros_or_nines, digits(1, None)))
     return determinize(sequence(optional(Literal("-")), alternation(*options)))
 
 

@@ -1,8 +1,7 @@
 """Expressions for the unsigned numerals whose values lie in a closed range.
 
-Between two runs of digits of one length lie the runs that share the lower one's head and are not below its tail, those
-that share the higher one's head and are not above its tail, and those with a head in between and any tail. Whole
-numbers, fractions, mantissas and exponents are all built from that one step.
+A range of equally long runs of digits splits on its first digit into at most three: 237-581 is 2 then 37-99, 3-4 then
+any two digits, and 5 then 00-81. Whole numbers, fractions, mantissas and exponents are all built by that recursion.
 """
 
 from __future__ import annotations

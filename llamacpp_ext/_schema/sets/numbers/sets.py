@@ -1,7 +1,7 @@
 """Sets of numbers, closed under intersection and complement.
 
-A set is a conjunction of conditions, so an intersection pools them and a complement negates each in turn. Nothing
-here knows how many digits a model may write: `lowering` narrows to that, last.
+A set is a conjunction of conditions, so an intersection joins them and a complement negates each in turn. The cap
+on digits is not part of a set: `lowering` applies it.
 """
 
 from __future__ import annotations
@@ -132,7 +132,7 @@ class NumberSet:
     def holds(self, value: Value) -> bool:
         exact = value.exact
         if self.listed is not None:
-            return exact in self._named and self._named[exact] == value.held
+            return exact in self._named and self._named[exact] == value.parsed
         return (
             exact not in self._named
             and all(bound.admits(value) for bound in self.maxima)
@@ -168,7 +168,7 @@ class NumberSet:
         return filter(self._holds_exactly, (Value.computed(factor * step) for factor in factors))
 
     def _holds_exactly(self, value: Value) -> bool:
-        """Ignores doubles, of which a great many multiples in a row may fall on the wrong side of a bound."""
+        """`holds` without rounding to doubles, which could refuse a huge run of multiples and stall the search."""
         exact = value.exact
         return (
             exact not in self._named
@@ -179,8 +179,8 @@ class NumberSet:
 
     @cached_property
     def _named(self) -> dict[Exact, Exact | float]:
-        """What a parser holds for each listed or excluded value."""
-        return {value.exact: value.held for value in (self.excluded if self.listed is None else self.listed)}
+        """Maps each listed or excluded value to what a parser reads it as."""
+        return {value.exact: value.parsed for value in (self.excluded if self.listed is None else self.listed)}
 
 
 NumberSet.ANY = NumberSet()
@@ -199,7 +199,7 @@ def _tightest(ours: frozenset[Bound], theirs: frozenset[Bound]) -> frozenset[Bou
 
 
 def _order(bound: Bound) -> tuple[Exact, bool, Exact | float, bool]:
-    return bound.value.exact, not bound.exclusive, bound.value.held, bound.value.double is not None
+    return bound.value.exact, not bound.exclusive, bound.value.parsed, bound.value.double is not None
 
 
 def _in_order(values: Iterable[Value]) -> list[Value]:

@@ -1,8 +1,7 @@
-"""A schema's numbers, and how far a text may go before some reader finds it past a bound.
+"""The numbers that a schema mentions, as both exact values and doubles.
 
-A number has two readings: the exact value of its digits, and the double that most parsers make of them. Python reads
-a text without fraction or exponent exactly, and compares it exactly with a double. A text is within a bound only if
-it is so under every one of these readings.
+A numeral has two readings: the exact value of its digits, and the double that most parsers round it to. Python reads
+an integer exactly, and compares it exactly with a double. A numeral is within a bound only if it is under each reading.
 """
 
 from __future__ import annotations
@@ -31,7 +30,7 @@ _TOO_LARGE = 10**MAX_DIGITS
 class Value(NamedTuple):
     exact: Exact
     double: float | None
-    """What a parser holds instead, if the number was written with a fraction or an exponent."""
+    """What a parser rounds it to, if it was written with a fraction or an exponent."""
 
     @classmethod
     def of(cls, number: Number) -> Value:
@@ -53,7 +52,7 @@ class Value(NamedTuple):
         return cls(exact.numerator, None) if exact.denominator == 1 else cls(exact, _finite_double(exact))
 
     @property
-    def held(self) -> Exact | float:
+    def parsed(self) -> Exact | float:
         return self.exact if self.double is None else self.double
 
     def negated(self) -> Value:
@@ -80,8 +79,8 @@ class Bound(NamedTuple):
 
     def admits(self, value: Value) -> bool:
         if self.exclusive:
-            return value.exact < self.value.exact and value.held < self.value.held
-        return value.exact <= self.value.exact and value.held <= self.value.held
+            return value.exact < self.value.exact and value.parsed < self.value.parsed
+        return value.exact <= self.value.exact and value.parsed <= self.value.parsed
 
     def implies(self, other: Bound) -> bool:
         return Bound(other.value, other.exclusive and not self.exclusive).admits(self.value)
@@ -92,7 +91,7 @@ class Bound(NamedTuple):
 
     def last_integer(self) -> int:
         """The largest integer within the bound, for readers that keep integers exact."""
-        limit = min(self.value.exact, self.value.held)
+        limit = min(self.value.exact, self.value.parsed)
         return math.ceil(limit) - 1 if self.exclusive else math.floor(limit)
 
     def last_whole_number(self) -> int:
@@ -106,7 +105,7 @@ class Bound(NamedTuple):
         """The largest value that a text with a fraction or an exponent may have."""
         exact = self.value.exact
         nearest = _finite_double(exact)
-        if nearest is None or (not self.exclusive and nearest <= self.value.held):
+        if nearest is None or (not self.exclusive and nearest <= self.value.parsed):
             return exact
         if nearest == -sys.float_info.max:
             return 2 * exact
