@@ -13,7 +13,7 @@ from mlx_lm.generate import BatchGenerator, generate_step, generation_stream, sp
 from mlx_lm.models.cache import make_prompt_cache
 from mlx_lm.sample_utils import apply_top_k, apply_top_p
 
-from llamacpp_ext._generation.arguments import Sampling
+from llamacpp_ext._generation.options import Sampling
 
 from .._job import Job
 from .._masks import Masks

@@ -7,8 +7,9 @@ from typing import Any, TypeVar, overload
 
 from llamacpp_ext._constraint import Constraint
 from llamacpp_ext._errors import BackendError
-from llamacpp_ext._generation.arguments import Prompt, Sampling, checked_prompt
+from llamacpp_ext._generation.arguments import Prompt, checked_prompt
 from llamacpp_ext._generation.images import refuse_positional
+from llamacpp_ext._generation.options import Sampling
 from llamacpp_ext._generation.result import Result
 
 from .._job import Job

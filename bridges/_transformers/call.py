@@ -13,7 +13,7 @@ import torch
 from transformers import LogitsProcessorList, StoppingCriteriaList
 
 from llamacpp_ext._errors import BackendError
-from llamacpp_ext._generation.arguments import Sampling
+from llamacpp_ext._generation.options import Sampling
 
 from .._job import Job
 from .._masks import Masks

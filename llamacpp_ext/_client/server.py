@@ -10,8 +10,9 @@ from typing import TYPE_CHECKING, Any, TypeVar, overload
 
 from .._constraint import Constraint
 from .._errors import BudgetError
-from .._generation.arguments import Prompt, Sampling, checked_integer, checked_max_tokens, checked_prompt
+from .._generation.arguments import Prompt, checked_integer, checked_max_tokens, checked_prompt
 from .._generation.images import Images, load_images, with_image_urls
+from .._generation.options import Sampling
 from .._generation.result import Result
 from .._grammar import nodes
 from .._spec import as_constraint

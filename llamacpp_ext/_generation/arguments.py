@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from numbers import Integral, Real
+from numbers import Integral
 from typing import Any, TypeAlias
 
 from .._constraint import Constraint
@@ -14,26 +12,6 @@ from .._spec import as_constraint
 
 Messages: TypeAlias = Sequence[Mapping[str, Any]]
 Prompt: TypeAlias = str | Messages
-
-
-@dataclass(frozen=True)
-class Sampling:
-    """How a token is picked among the allowed ones. A temperature of 0 is greedy; None turns a filter off."""
-
-    temperature: float = 0.0
-    top_k: int | None = None
-    top_p: float | None = None
-    seed: int | None = None
-
-    def __post_init__(self) -> None:
-        if not 0 <= _checked_number(self.temperature, "temperature") < math.inf:
-            raise ValueError(f"temperature must be 0 or more, not {self.temperature}.")
-        if self.top_k is not None and checked_integer(self.top_k, "top_k") < 0:
-            raise ValueError(f"top_k must be 0 (no limit) or more, not {self.top_k}.")
-        if self.top_p is not None and not 0 <= _checked_number(self.top_p, "top_p") <= 1:
-            raise ValueError(f"top_p must be between 0 and 1, not {self.top_p}.")
-        if self.seed is not None:
-            checked_integer(self.seed, "seed")
 
 
 def checked_integer(value: Any, name: str) -> int:
@@ -81,7 +59,6 @@ def checked_prompt(prompt: Any) -> str | list[dict[str, Any]]:
     return [dict(message) for message in prompt]
 
 
-def _checked_number(value: Any, name: str) -> float:
-    if isinstance(value, bool) or not isinstance(value, Real):
-        raise TypeError(f"{name} must be a number, not {value!r:.80}.")
-    return float(value)
+def is_batch(prompt: object) -> bool:
+    """Whether this is a list of prompts, rather than one str or one conversation."""
+    return isinstance(prompt, list | tuple) and not is_messages(prompt)

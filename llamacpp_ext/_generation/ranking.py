@@ -25,8 +25,10 @@ import numpy.typing as npt
 from .._engine.vocabulary import Vocabulary
 from .._errors import BackendError, BudgetError, ConstraintError
 from .._grammar.program import checked_options
-from .arguments import checked_integer
+from .arguments import Prompt, checked_integer, checked_prompt
+from .model import CachedSequence, Model, Query
 from .option_tokens import Group, tokenize_option, tokenize_past
+from .turns import turn
 
 NextLogits: TypeAlias = Callable[[list[int], int], npt.NDArray[np.floating[Any]]]
 """`next_logits(tokens, count)` runs the model on the prompt followed by `tokens`, and gives the logits of the last
@@ -45,6 +47,24 @@ class _Node(NamedTuple):
     finished: bool
 
 
+def rank(
+    model: Model, prompt: Prompt, options: Iterable[str] | type[Enum], limit: int | None
+) -> list[tuple[str, float]]:
+    ranking = Ranking(model.vocabulary, options, limit)
+    with turn(model.host):
+        encoded = model.encode(checked_prompt(prompt), None, {})
+        longest = ranking.longest
+        if model.context_size is not None:
+            ranking.check_room(encoded.size, model.context_size, f"Shorten them{model.context_advice}.")
+            longest = min(longest, model.context_size - encoded.size)
+        sequence = CachedSequence(encoded, longest, goes_back=True)
+        model.open(sequence)
+        try:
+            return ranking.search(lambda tokens, count: model.logits([Query(sequence, tokens, count)])[0])
+        finally:
+            model.close(sequence)
+
+
 class Ranking:
     """Checks the options, so that mistakes show before any model work."""
 
@@ -55,6 +75,8 @@ class Ranking:
         self._options = _distinct_options(options)
         self._limit = len(self._options) if limit is None else limit
         self._first_words = tokenize_past(vocabulary, [Group([], 0, self._options)], 0)
+        self.longest = max(map(len, self._options))
+        """No option has more tokens than this."""
 
     def check_room(self, prompt_length: int, context_size: int, remedy: str = "Shorten them.") -> None:
         """An option has no more tokens than bytes, so only a long one needs to be tokenized."""

@@ -22,11 +22,18 @@ def turn(model: object) -> AbstractContextManager[object]:
 
 
 def in_turns(model: object, items: Iterator[T]) -> Generator[T, None, None]:
-    """`items`, each worked out in a turn of its own."""
-    while True:
-        with turn(model):
-            try:
-                item = next(items)
-            except StopIteration:
-                return
-        yield item
+    """`items`, each worked out in a turn of its own. A generator that is left early is closed with no turn.
+
+    The garbage collector may close it on any thread, where waiting could deadlock.
+    """
+    try:
+        while True:
+            with turn(model):
+                try:
+                    item = next(items)
+                except StopIteration:
+                    return
+            yield item
+    finally:
+        if isinstance(items, Generator):
+            items.close()

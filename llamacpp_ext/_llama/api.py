@@ -6,26 +6,21 @@ from collections.abc import Iterable, Iterator
 from enum import Enum
 from typing import TYPE_CHECKING, Any, TypeVar, overload
 
-from .._generation.arguments import Prompt, Sampling
+from .._generation import loop, ranking
+from .._generation.arguments import Prompt
 from .._generation.images import Images, refuse_positional
+from .._generation.options import Options, Settings
+from .._generation.turns import turn
 
 if TYPE_CHECKING:
     from llama_cpp import Llama
-    from typing_extensions import TypedDict, Unpack
+    from typing_extensions import Unpack
 
     from .._constraint import Constraint
     from .._engine.vocabulary import Vocabulary
+    from .._generation.model import Model
     from .._generation.result import Result
     from .dropin.hooks import ProcessorList, Sampler
-
-    class _Options(TypedDict, total=False):
-        max_tokens: int | None
-        temperature: float
-        top_k: int | None
-        top_p: float | None
-        seed: int | None
-        images: Images | None
-        fast_forward: bool
 
 
 T = TypeVar("T")
@@ -58,69 +53,66 @@ def sampler(llm: Llama, spec: Any, *, max_tokens: int | None = None) -> Sampler:
 
 
 @overload
-def generate(llm: Llama, prompt: Prompt, spec: None = None, **options: Unpack[_Options]) -> Result[str]: ...
+def generate(
+    llm: Llama, prompt: Prompt, spec: None = None, *, images: Images | None = None, **options: Unpack[Options]
+) -> Result[str]: ...
 @overload
-def generate(llm: Llama, prompt: Prompt, spec: Constraint[T] | type[T], **options: Unpack[_Options]) -> Result[T]: ...
+def generate(
+    llm: Llama,
+    prompt: Prompt,
+    spec: Constraint[T] | type[T],
+    *,
+    images: Images | None = None,
+    **options: Unpack[Options],
+) -> Result[T]: ...
 @overload
-def generate(llm: Llama, prompt: Prompt, spec: object, **options: Unpack[_Options]) -> Result[Any]: ...
+def generate(
+    llm: Llama, prompt: Prompt, spec: object, *, images: Images | None = None, **options: Unpack[Options]
+) -> Result[Any]: ...
 def generate(
     llm: Llama,
     prompt: Prompt,
     spec: object = None,
     *surplus: object,
-    max_tokens: int | None = None,
-    temperature: float = 0.0,
-    top_k: int | None = None,
-    top_p: float | None = None,
-    seed: int | None = None,
     images: Images | None = None,
-    fast_forward: bool = True,
+    **options: Unpack[Options],
 ) -> Result[Any]:
     """An output that satisfies `spec` and is complete within `max_tokens`, or within the room left in the context.
 
     `prompt` is a str, sent as it is, or chat messages. `spec` is a Constraint, whatever `json_schema` takes, or None
-    for free text. With `fast_forward`, text that the constraint forces is fed in a batch instead of being sampled.
+    for free text.
     """
-    from .generation import results
-
     refuse_positional(spec, surplus, "lx.generate(llm, prompt, spec")
-    sampling = Sampling(temperature, top_k, top_p, seed)
-    return next(results(llm, prompt, spec, max_tokens, sampling, images, fast_forward=fast_forward, partial=False))
+    return loop.generate(_model(llm), [prompt], spec, Settings.of(options, "generate"), [images])[0]
 
 
-@overload
-def stream(llm: Llama, prompt: Prompt, spec: None = None, **options: Unpack[_Options]) -> Iterator[Result[str]]: ...
-@overload
-def stream(
-    llm: Llama, prompt: Prompt, spec: Constraint[T] | type[T], **options: Unpack[_Options]
-) -> Iterator[Result[T]]: ...
-@overload
-def stream(llm: Llama, prompt: Prompt, spec: object, **options: Unpack[_Options]) -> Iterator[Result[Any]]: ...
 def stream(
     llm: Llama,
     prompt: Prompt,
     spec: object = None,
     *surplus: object,
-    max_tokens: int | None = None,
-    temperature: float = 0.0,
-    top_k: int | None = None,
-    top_p: float | None = None,
-    seed: int | None = None,
     images: Images | None = None,
-    fast_forward: bool = True,
+    **options: Unpack[Options],
 ) -> Iterator[Result[Any]]:
-    """As `generate`, giving the whole output so far each time that it grows. Only the last has a `finish_reason`."""
-    from .generation import results
+    """As `generate`, giving the whole output so far each time that it grows.
 
+    Only the last result has a `finish_reason` and a typed value. Those before it hold plain data.
+    """
     refuse_positional(spec, surplus, "lx.stream(llm, prompt, spec")
-    sampling = Sampling(temperature, top_k, top_p, seed)
-    return results(llm, prompt, spec, max_tokens, sampling, images, fast_forward=fast_forward, partial=True)
+    return loop.stream(_model(llm), prompt, spec, Settings.of(options, "stream"), images)
 
 
 def rank(
     llm: Llama, prompt: Prompt, options: Iterable[str] | type[Enum], *, limit: int | None = None
 ) -> list[tuple[str, float]]:
     """The `limit` likeliest options, best first, each with the probability that the model writes it next."""
-    from .generation import best_options
+    return ranking.rank(_model(llm), prompt, options, limit)
 
-    return best_options(llm, prompt, options, limit)
+
+def _model(llm: Llama) -> Model:
+    from .host import check_type
+    from .model import LlamaModel
+
+    check_type(llm)
+    with turn(llm):
+        return LlamaModel(llm)

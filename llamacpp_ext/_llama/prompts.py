@@ -6,37 +6,64 @@ so it is run on a stand-in for the model, which stops it when it asks for a comp
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+import weakref
+from collections.abc import Mapping
+from functools import partial
 from typing import Any, NoReturn
 
 from .._errors import BackendError
-from .._generation.arguments import Prompt, checked_prompt
 from .._generation.images import Images, count_parts, load_images, with_image_urls
+from .._generation.model import EncodedPrompt
 from .host import llama_cpp
 
-
-@dataclass(frozen=True)
-class EncodedPrompt:
-    tokens: list[int]
-    has_images: bool = False
-    """If so the handler has evaluated it already, and it cannot be evaluated again: images have no tokens."""
+# A multimodal handler evaluates the prompt as it makes it. This marks, for each model, the last that it did so for.
+_evaluated_images: weakref.WeakKeyDictionary[Any, object] = weakref.WeakKeyDictionary()
 
 
-def encode_prompt(llm: Any, prompt: Prompt, images: Images | None = None) -> EncodedPrompt:
-    checked = checked_prompt(prompt)
+def encode_prompt(
+    llm: Any, prompt: str | list[dict[str, Any]], images: Images | None, template_options: Mapping[str, Any]
+) -> EncodedPrompt:
     pictures = load_images(images, "llamacpp")
-    if isinstance(checked, str) and not pictures:
-        return EncodedPrompt(_text_tokens(llm, checked))
-    messages = [{"role": "user", "content": checked}] if isinstance(checked, str) else checked
+    if isinstance(prompt, str) and not pictures:
+        return EncodedPrompt(_text_tokens(llm, prompt))
+    messages = [{"role": "user", "content": prompt}] if isinstance(prompt, str) else prompt
     messages = with_image_urls(messages, pictures)
-    has_images = count_parts(messages, "image_url") > 0
-    if has_images and not hasattr(llm.chat_handler, "load_image"):
+    if not count_parts(messages, "image_url"):
+        return EncodedPrompt(_chat_tokens(llm, messages, template_options))
+    if not hasattr(llm.chat_handler, "load_image"):
         raise BackendError(
             "This model has no multimodal chat handler, so it cannot read images. Load it with "
             'lx.Llama("model.gguf", chat_handler=MTMDChatHandler("mmproj.gguf")), from llama_cpp.llama_chat_format, '
             "and call lx.generate(llm, prompt, spec, images=[image])."
         )
-    return EncodedPrompt(_chat_tokens(llm, messages), has_images)
+    mark = _evaluated_images[llm] = object()
+    start_counting_cells(llm)
+    tokens = _chat_tokens(llm, messages, template_options)
+    return EncodedPrompt(tokens, mark, extra_cells(llm, len(tokens)))
+
+
+def has_its_images(llm: Any, prompt: EncodedPrompt) -> bool:
+    """Whether the prompt has images, and they are still in the cache. They cannot be evaluated again."""
+    if prompt.media is None or _evaluated_images.get(llm) is not prompt.media:
+        return False
+    return bool(llm.input_ids[: min(llm.n_tokens, len(prompt.tokens))].tolist() == prompt.tokens)
+
+
+def start_counting_cells(llm: Any) -> None:
+    llama_cpp.llama_synchronize(llm.ctx)
+    llama_cpp.llama_perf_context_reset(llm.ctx)
+
+
+def extra_cells(llm: Any, positions: int) -> int:
+    """How many more cells of the cache than `positions` have been filled since `start_counting_cells`.
+
+    With multimodal rotary positions, an image takes a cell for each patch but only a position for each row. llama.cpp
+    tells no count of cells, but it counts what it evaluates. Neither of its counts goes below 1.
+    """
+    llama_cpp.llama_synchronize(llm.ctx)
+    counts = llama_cpp.llama_perf_context(llm.ctx)
+    extra = int(counts.n_p_eval + counts.n_eval - positions)
+    return extra if extra > 1 else 0
 
 
 def _text_tokens(llm: Any, text: str) -> list[int]:
@@ -55,8 +82,10 @@ class _PromptFound(BaseException):
 
 
 class _StandIn:
-    def __init__(self, llm: Any) -> None:
+    def __init__(self, llm: Any, template_options: Mapping[str, Any]) -> None:
         self.__dict__["_llm"] = llm
+        if template_options:
+            self.__dict__["chat_handler"] = partial(_template_handler(llm), **template_options)
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._llm, name)
@@ -70,8 +99,20 @@ class _StandIn:
     __call__ = create_completion
 
 
-def _chat_tokens(llm: Any, messages: list[dict[str, Any]]) -> list[int]:
-    stand_in: Any = _StandIn(llm)
+def _template_handler(llm: Any) -> Any:
+    """A handler that passes its surplus keywords on to a template. The built-in chat formats would ignore them."""
+    handler = llm.chat_handler or llm._chat_handlers.get(llm.chat_format)
+    if handler is None and llm.chat_format == llama_cpp.llama_chat_format.guess_chat_format_from_gguf_metadata(
+        llm.metadata
+    ):
+        handler = llm._chat_handlers.get("chat_template.default")
+    if handler is None:
+        raise BackendError(f"chat_template_kwargs needs a chat template, and the format {llm.chat_format!r} has none.")
+    return handler
+
+
+def _chat_tokens(llm: Any, messages: list[dict[str, Any]], template_options: Mapping[str, Any]) -> list[int]:
+    stand_in: Any = _StandIn(llm, template_options)
     conversation: Any = messages
     try:
         llama_cpp.Llama.create_chat_completion(stand_in, conversation)

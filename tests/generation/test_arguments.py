@@ -1,6 +1,7 @@
 import pytest
 
-from llamacpp_ext._generation.arguments import Sampling, checked_max_tokens, checked_prompt
+from llamacpp_ext._generation.arguments import checked_max_tokens, checked_prompt
+from llamacpp_ext._generation.options import Sampling
 
 
 @pytest.mark.parametrize(

@@ -17,7 +17,7 @@ import numpy.typing as npt
 from ..._engine.matcher import Matcher
 from ..._engine.vocabulary import Vocabulary
 from ..._errors import BackendError, BudgetError, TokenError
-from ..decoding import room_left
+from ..._generation.call import room_left
 from .hooks import Hook, Logits, Processor, force_end
 from .output import Output
 

@@ -1,0 +1,90 @@
+"""What the loop needs from a host."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Protocol, TypeAlias
+
+import numpy as np
+import numpy.typing as npt
+
+from .._engine.vocabulary import Vocabulary
+from .images import Images
+
+Logits: TypeAlias = npt.NDArray[np.float32]
+
+
+@dataclass(frozen=True)
+class EncodedPrompt:
+    tokens: list[int]
+    media: Any = None
+    """What the host keeps for the prompt's images. None for text alone."""
+    extra_cells: int = 0
+    """The room in the context that images take beyond their tokens."""
+
+    @property
+    def size(self) -> int:
+        return len(self.tokens) + self.extra_cells
+
+
+@dataclass(eq=False)
+class CachedSequence:
+    """A prompt and up to `max_tokens` tokens after it, as one sequence in a model's cache."""
+
+    prompt: EncodedPrompt
+    max_tokens: int
+    goes_back: bool = False
+    """Tokens will be taken back, so a cache that cannot be cut does well to save its state after the prompt."""
+
+
+class Query(NamedTuple):
+    """Asks for the logits after each of the last `count` of the prompt's tokens followed by `tokens`."""
+
+    sequence: CachedSequence
+    tokens: list[int]
+    count: int = 1  # type: ignore[assignment]
+
+
+class Model(Protocol):
+    @property
+    def host(self) -> object:
+        """The host's own model object. The calls on it take turns."""
+
+    @property
+    def vocabulary(self) -> Vocabulary: ...
+
+    @property
+    def context_size(self) -> int | None:
+        """None if the model states no limit."""
+
+    @property
+    def context_advice(self) -> str:
+        """How to get a larger context, as words to follow "Shorten the prompt". It may be empty."""
+
+    def encode(
+        self, prompt: str | list[dict[str, Any]], images: Images | None, template_options: Mapping[str, Any]
+    ) -> EncodedPrompt:
+        """A str is taken as it is, and messages go through the chat template."""
+
+    def next_seed(self) -> int | None:
+        """For an output that has no seed of its own: the next from the host's own seed, or None for a random one."""
+
+    def open(self, sequence: CachedSequence) -> bool:
+        """False if there is no room for it beside the open sequences. Always True when none is open."""
+
+    def close(self, sequence: CachedSequence) -> None: ...
+
+    def logits(self, queries: list[Query]) -> list[Logits]:
+        """`count` rows for each query, which the caller may overwrite. Each query has another open sequence.
+
+        The model evaluates only what its cache lacks, and takes back what the cache holds beyond a query's tokens.
+        """
+
+
+def shared_length(first: list[int], second: list[int]) -> int:
+    """How many tokens two lists begin with in common."""
+    length = min(len(first), len(second))
+    if first[:length] == second[:length]:
+        return length
+    return next(at for at in range(length) if first[at] != second[at])

@@ -1,0 +1,117 @@
+"""Runs a model on tokens in llama-cpp-python's own context, reusing what its cache already holds.
+
+`llm.input_ids[: llm.n_tokens]` always describes the cache, as llama-cpp-python expects, so its own calls and ours can
+follow or interrupt each other.
+
+Not every cache can be cut back: a recurrent state has no past, and a sliding window may have dropped it. Such a cache
+returns to a checkpoint, a saved copy of just those parts, or else starts again.
+"""
+
+from __future__ import annotations
+
+import ctypes
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._errors import BackendError
+from .._generation.model import Logits, shared_length
+from .host import check_open, llama_cpp, require
+
+_PARTIAL_STATE = llama_cpp.LLAMA_STATE_SEQ_FLAGS_PARTIAL_ONLY
+
+
+class _Checkpoint(NamedTuple):
+    length: int
+    state: ctypes.Array[ctypes.c_uint8]
+
+
+class Cache:
+    def __init__(self, llm: Any) -> None:
+        require(llm, "_ctx", "_batch")
+        self._llm = llm
+        self._window: int = llama_cpp.llama_model_n_swa(llm.model)
+        is_recurrent = llama_cpp.llama_model_is_recurrent(llm.model) or llama_cpp.llama_model_is_hybrid(llm.model)
+        self._forgets = bool(is_recurrent or (self._window and not llm.context_params.swa_full))
+        self._checkpoint: _Checkpoint | None = None
+        self._left: list[int] = []
+        """What the last pass left in the cache. If it holds anything else, another call has used the model."""
+
+    @property
+    def tokens(self) -> list[int]:
+        tokens: list[int] = self._llm.input_ids[: self._llm.n_tokens].tolist()
+        return tokens
+
+    def logits(self, tokens: list[int], count: int, *, checkpoint_at: int | None = None, pinned: int = 0) -> Logits:
+        """The logits after each of the last `count` of `tokens`, which the cache then holds.
+
+        The first `pinned` tokens stand for images, so they cannot be evaluated again.
+        """
+        llm = self._llm
+        check_open(llm)
+        held, wanted_from = self.tokens, len(tokens) - count
+        if held != self._left:
+            self._checkpoint = None
+        shared, rows = shared_length(held, tokens), []
+        if shared == len(held) == wanted_from + 1 and not getattr(llm, "_requires_eval", True):
+            rows.append(self._row(-1))
+        elif self._cut(min(shared, wanted_from)) < pinned:
+            raise BackendError("The model's cache has gone back past this prompt's images, so its images are lost.")
+        if self._forgets and self._checkpoint is None and checkpoint_at is not None and llm.n_tokens <= checkpoint_at:
+            rows += self._evaluate(tokens[:checkpoint_at], wanted_from)
+            self._save()
+        rows += self._evaluate(tokens, wanted_from)
+        self._left = tokens
+        return np.stack(rows)
+
+    def _evaluate(self, tokens: list[int], wanted_from: int) -> list[Logits]:
+        """Appends the rest of `tokens`. `Llama.eval` gives either the last row of logits or all of them."""
+        llm, rows = self._llm, []
+        keeps_scores = getattr(llm, "_logits_all", False)
+        for start in range(llm.n_tokens, len(tokens), llm.n_batch):
+            batch = tokens[start : start + llm.n_batch]
+            wanted = range(max(wanted_from - start, 0), len(batch))
+            llm._requires_eval = True
+            llm._batch.set_batch(batch=batch, n_past=start, logits_all=keeps_scores)
+            for position in wanted:
+                llm._batch.batch.logits[position] = True
+            if status := llama_cpp.llama_decode(llm.ctx, llm._batch.batch):
+                raise BackendError(f"llama.cpp could not run the model: llama_decode returned {status}.")
+            llm.input_ids[start : start + len(batch)] = batch
+            # A model with a draft model keeps all logits too, in an array that may be too short.
+            for position, scores in enumerate(llm.scores[start : start + len(batch)] if keeps_scores else ()):
+                scores[:] = self._row(position)
+            llm.n_tokens, llm._requires_eval = start + len(batch), False
+            rows += [self._row(position) for position in wanted]
+        return rows
+
+    def _cut(self, length: int) -> int:
+        """Keeps as many tokens as it can, up to `length`, and says how many."""
+        llm, saved = self._llm, self._checkpoint
+        memory = llama_cpp.llama_get_memory(llm.ctx)
+        llm._requires_eval = True
+        if saved is not None and saved.length > length:
+            saved = self._checkpoint = None
+        oldest = llama_cpp.llama_memory_seq_pos_min(memory, 0)
+        has_window = not self._window or length == llm.n_tokens or oldest <= max(length - self._window, 0)
+        if not (has_window and llama_cpp.llama_memory_seq_rm(memory, 0, length, -1)):
+            length = saved.length if saved is not None and self._restore(saved) else 0
+            llama_cpp.llama_memory_seq_rm(memory, 0, length, -1)
+        llm.n_tokens = length
+        return length
+
+    def _save(self) -> None:
+        context = self._llm.ctx
+        state = (ctypes.c_uint8 * llama_cpp.llama_state_seq_get_size_ext(context, 0, _PARTIAL_STATE))()
+        if llama_cpp.llama_state_seq_get_data_ext(context, state, len(state), 0, _PARTIAL_STATE):
+            self._checkpoint = _Checkpoint(self._llm.n_tokens, state)
+
+    def _restore(self, saved: _Checkpoint) -> bool:
+        context, state = self._llm.ctx, saved.state
+        return bool(llama_cpp.llama_state_seq_set_data_ext(context, state, len(state), 0, _PARTIAL_STATE))
+
+    def _row(self, position: int) -> Logits:
+        pointer = llama_cpp.llama_get_logits_ith(self._llm.ctx, position)
+        if not pointer:
+            raise BackendError("The model gives no logits. Is it an embedding model?")
+        return np.ctypeslib.as_array(pointer, (self._llm.n_vocab(),)).copy()
