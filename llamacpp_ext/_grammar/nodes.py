@@ -173,17 +173,17 @@ IMPOSSIBLE = Alternation(())
 
 
 def children(node: Node) -> tuple[Node, ...]:
-    match node:
-        case Sequence():
-            return node.parts
-        case Alternation():
-            return node.options
-        case Repeat() | Rule():
-            return (node.body,)
-        case Separated():
-            return (*node.members, node.separator, *(() if node.rest is None else (node.rest,)))
-        case Distinct():
-            return (*node.parts, node.separator)
-        case Graph():
-            return tuple(label for _, label, _ in node.edges)
+    # Every pass calls this for every node, and a `match` on classes is several times slower.
+    if type(node) is Sequence:
+        return node.parts
+    if type(node) is Alternation:
+        return node.options
+    if type(node) is Repeat or isinstance(node, Rule):
+        return (node.body,)
+    if type(node) is Separated:
+        return (*node.members, node.separator, *(() if node.rest is None else (node.rest,)))
+    if type(node) is Distinct:
+        return (*node.parts, node.separator)
+    if type(node) is Graph:
+        return tuple(label for _, label, _ in node.edges)
     return ()
