@@ -69,7 +69,7 @@ uint32_t lx_vocabulary_size(const lx_vocabulary *vocabulary);
 /* The vocabulary owns these arrays. Token t has the bytes from offsets[t] to offsets[t + 1]. */
 void lx_vocabulary_contents(const lx_vocabulary *vocabulary, const uint8_t **bytes, const uint32_t **offsets,
                             const uint8_t **kinds);
-/* The text token with exactly these bytes, or -1. Of twins it is the last, since byte fallbacks come first. */
+/* The text token with exactly these bytes, or -1. Of several, the last: byte-fallback tokens have lower ids. */
 int32_t lx_vocabulary_find(const lx_vocabulary *vocabulary, const uint8_t *bytes, size_t size);
 /* Sets the size at which the caches of the vocabulary and all its tables are emptied together. */
 void lx_vocabulary_set_cache_limit(lx_vocabulary *vocabulary, size_t bytes);
@@ -116,7 +116,7 @@ lx_status lx_matcher_fill_mask(lx_matcher *matcher, uint32_t *mask, size_t words
 /* Changes nothing unless it returns LX_OK. */
 lx_status lx_matcher_advance(lx_matcher *matcher, int32_t token);
 lx_status lx_matcher_rollback(lx_matcher *matcher, size_t count);
-/* Whether the text so far is whole, so that an end token is allowed. */
+/* Whether the text so far matches the grammar, so that an end token is allowed. */
 bool lx_matcher_is_complete(const lx_matcher *matcher);
 bool lx_matcher_has_ended(const lx_matcher *matcher);
 /* Each returns how many there are, and copies the last `room` of them, or all if they are fewer. */
@@ -132,7 +132,7 @@ lx_status lx_matcher_trim_forced(lx_matcher *matcher, const uint8_t *text, size_
 
 /* Whether the budget removes any token at this step. */
 lx_status lx_matcher_budget_binds(lx_matcher *matcher, bool *binds);
-/* Tells the matcher what the model wants at this step. `stride` counts floats. */
+/* Shows the matcher this step's logits, for lx_matcher_was_steered(). `stride` counts floats. */
 lx_status lx_matcher_observe(lx_matcher *matcher, const float *logits, size_t count, size_t stride);
 /* Whether, at a step so far, the budget removed the best observed token that the grammar allowed. */
 bool lx_matcher_was_steered(const lx_matcher *matcher);

@@ -19,9 +19,9 @@ _WORDS = re.compile(
 def tokenize_forced(vocabulary: Vocabulary, recent: list[int], forced: bytes) -> list[int]:
     """Tokens that spell `forced`, or a beginning of it, after the `recent` tokens.
 
-    A tokenizer's choices depend on what precedes, so the recent text is encoded too, and dropped again. A line break
-    in front of it takes the space that SentencePiece adds. Where a token would straddle the seam, the model has left
-    the tokenizer's path already, and the forced text is encoded alone.
+    A tokenizer's choices depend on the text before, so the recent text is encoded too, and its tokens are dropped.
+    SentencePiece adds a space at the start of a text, so a line break goes in front to keep it away. If one token
+    would hold both recent and forced bytes, it is too late to use it, and the forced text is encoded alone.
     """
     context = b"".join(map(vocabulary._spelling, recent))
     encoders: list[Callable[[bytes], Sequence[int]]] = [partial(_encode_by_rank, vocabulary)]
@@ -36,7 +36,7 @@ def tokenize_forced(vocabulary: Vocabulary, recent: list[int], forced: bytes) ->
 
 
 def _ending(tokens: Sequence[int], text: bytes, vocabulary: Vocabulary) -> list[int]:
-    """The last of `tokens` if they spell exactly `text`."""
+    """The suffix of `tokens` that spells exactly `text`, or no tokens if there is none."""
     start, size = len(tokens), 0
     while start and size < len(text) and 0 <= tokens[start - 1] < len(vocabulary):
         start -= 1
@@ -46,7 +46,7 @@ def _ending(tokens: Sequence[int], text: bytes, vocabulary: Vocabulary) -> list[
 
 
 def _encode_by_rank(vocabulary: Vocabulary, text: bytes) -> list[int]:
-    """Byte-pair encoding that takes a token's id for the rank of its merge, as most vocabularies are ordered."""
+    """Byte-pair encoding with no merge list. Most vocabularies are in merge order, so the lowest id merges first."""
 
     def find(piece: bytes) -> int:
         return int(lib.lx_vocabulary_find(vocabulary._pointer, piece, len(piece)))

@@ -19,7 +19,7 @@ from .token_roles import Roles, roles_by_spelling
 
 _NORMAL, _CONTROL, _USER_DEFINED, _BYTE = 1, 3, 4, 6
 _END_KEYS = ("eos_token_id", "eot_token_id", "eom_token_id")
-# The older names come last because they win.
+# A later key overrides an earlier one with the same role, and llama.cpp lets the older names win.
 _INFILL_KEYS = {
     **{f"fim_{role}_token_id": f"fim_{role}" for role in ("pre", "suf", "mid", "pad", "rep", "sep")},
     **{f"{name}_token_id": f"fim_{name[:3]}" for name in ("prefix", "suffix", "middle")},

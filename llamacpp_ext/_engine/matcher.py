@@ -1,4 +1,4 @@
-"""One sequence being generated."""
+"""The matcher, which follows one sequence token by token and gives the mask for each step."""
 
 from __future__ import annotations
 
@@ -53,7 +53,7 @@ class Matcher(_native_core.Stepper):
         return Matcher(made[0], self._tables, self._vocabulary, self._max_tokens)
 
     def forced_tokens(self) -> list[int]:
-        """The tokens of the text that must come next, less any tail that a longer token could span. Never an end."""
+        """The tokens that must come next, up to where the model could choose a longer one. Never an end token."""
         text, size = ffi.new("uint8_t[]", _LONGEST_FORCED_TEXT), ffi.new("size_t *")
         self._call(lib.lx_matcher_forced_text, text, _LONGEST_FORCED_TEXT, size)
         if not size[0]:
@@ -123,7 +123,7 @@ class Matcher(_native_core.Stepper):
         self._call(lib.lx_matcher_mask_logits, *_strided(logits))
 
     def _raise_sampler_failure(self) -> None:
-        """Raise what made a native sampler that shares this matcher force the end, if anything did."""
+        """If this matcher's native sampler failed, and so ended the output, raise that failure."""
         self._check(lib.lx_matcher_failure(self._pointer))
 
     def _call(self, function: Any, *arguments: Any) -> None:
@@ -140,7 +140,7 @@ class Matcher(_native_core.Stepper):
             raise error_for(status)
 
     def _advance(self, token: int, status: int) -> None:
-        """`advance` after it has failed once: gets a dynamic part's options, or explains the refusal."""
+        """The slow path of `advance`: fetches a dynamic part's options and tries again, or explains the refusal."""
         token, size = operator.index(token), len(self._vocabulary)
         if not 0 <= token < size:
             raise TokenError(f"Token {token} is outside the vocabulary of {size} tokens.")
@@ -154,7 +154,7 @@ class Matcher(_native_core.Stepper):
         raise TokenError(f"Token {token} ({name}) is not allowed after {place}{budget}.")
 
     def _fill_mask(self, out: Any, status: int) -> None:
-        """`fill_mask` for a new array, which is checked and then remembered, or after it has failed once."""
+        """The slow path of `fill_mask`: checks and remembers a new array, or handles the fast path's `status`."""
         if status not in _WORTH_TRYING:
             self._check(status)
         array = out if isinstance(out, np.ndarray) or not hasattr(out, "__dlpack__") else np.from_dlpack(out)

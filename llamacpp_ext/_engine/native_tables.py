@@ -18,13 +18,13 @@ class NativeTables:
         self.callbacks = callbacks
 
     def call(self, function: Callable[..., int], *arguments: Any) -> int:
-        """The status of `function`, repeated until it has all the options that it needs."""
+        """Calls `function` until no dynamic part lacks its options, and returns its status."""
         while (status := function(*arguments)) == lib.LX_NEEDS_OPTIONS:
             self._answer_questions()
         return status
 
     def _answer_questions(self) -> None:
-        """All are taken first, so that a failure leaves none for a call that does not need it."""
+        """Empties the queue first, so that if a callback fails, no stale question is left for a later call."""
         for question, callback, text in list(self._questions()):
             options = ask_options(self.callbacks[callback], text)
             packed = pack_strings(options)

@@ -1,4 +1,4 @@
-"""One constraint on one vocabulary."""
+"""Token tables: one constraint compiled for one vocabulary, and the cache of the latest ones."""
 
 from __future__ import annotations
 

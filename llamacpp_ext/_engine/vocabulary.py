@@ -87,7 +87,7 @@ class Vocabulary:
         self._compiled: OrderedDict[Program, NativeTables] = OrderedDict()
         self._compiled_lock = threading.Lock()
         self._encode: Callable[[bytes], Sequence[int]] | None = None
-        """A host's own tokenizer, adding no special token. Its answer is checked, so it may be wrong or empty."""
+        """The host's tokenizer, for forced text. Callers check its tokens, so it may return wrong ones or none."""
 
     @cached_property
     def pieces(self) -> tuple[bytes | None, ...]:

@@ -1,12 +1,13 @@
-/* The subset construction, extended to assertions.
+/* The subset construction, extended to lookahead and lookbehind.
  *
- * A thread is a place in the expression and a list of conditions that the rest of the text must also meet. A condition
- * is itself a set of threads, perhaps negated, which steps along with the thread that carries it until it is decided.
+ * A thread is an NFA state with a list of conditions that the rest of the text must also meet. A condition is itself a
+ * set of threads, perhaps negated, which reads the same symbols as the thread that carries it until it is decided.
  * Passing a lookahead adds its body's threads as a condition. A lookbehind's body runs from the start of the text, as
- * part of every state, and passing it adds whatever its finished threads still wait for, which is usually nothing.
+ * part of every DFA state. Passing it adds the conditions of its finished threads, and usually there are none. Seeds
+ * are threads whose epsilon closure has not been taken yet.
  *
- * Threads, conditions and states are interned lists. The functions call each other once for each assertion that lies
- * inside another, and MAX_NESTING bounds that. */
+ * Threads, conditions and DFA states are interned lists. The functions recurse once for each assertion inside another,
+ * and MAX_NESTING bounds that. */
 #include "automata/nfa.h"
 
 enum { MAX_NESTING = 32 };
@@ -34,7 +35,7 @@ typedef struct {
     uint32_t symbol; /* the one being read, or LX_NONE at the start */
     uint64_t moment;
     uint32_t visit, nesting;
-    /* Stacks, of which a nested call uses only what it adds. A thread is the pair of its conditions and its place. */
+    /* Stacks, of which a nested call uses only what it adds. A thread is its conditions packed with its NFA state. */
     lx_keys seeds, threads, conditions, relatives;
     lx_words pending;
 } builder;
@@ -114,7 +115,7 @@ static uint32_t pass_assertion(builder *b, uint32_t index, uint32_t held) {
     return intern_set(b, &b->conditions, from);
 }
 
-/* Drops each thread that a relative with the same conditions covers. */
+/* Drops each thread that is subsumed by another of the same family (see nfa.c) with the same conditions. */
 static void drop_subsumed(builder *b, size_t from) {
     lx_keys *relatives = &b->relatives;
     uint64_t *threads = b->threads.at;
@@ -142,8 +143,8 @@ static void drop_subsumed(builder *b, size_t from) {
     b->threads.size = kept;
 }
 
-/* Follows the pending places, which share `conditions`, to those that wait for a symbol or for the end. A thread that
- * gains a condition becomes a seed. Returns true if any rest of the text matches. */
+/* The epsilon closure of the pending states, which share `conditions`. A thread that gains a condition becomes a seed
+ * instead. Returns true if every rest of the text matches. */
 static bool walk(builder *b, size_t from, uint32_t conditions) {
     uint32_t visit = ++b->visit;
     bool always = false;

@@ -30,7 +30,7 @@ static void check_term(const lx_term *term, size_t term_count) {
 
 static void cut_letters(lx_job *job, lx_expression *e) {
     lx_keys *cuts = &e->alphabet.cuts;
-    bool is_cut[128] = {0}; /* spares the sort the repeats in long ASCII texts */
+    bool is_cut[128] = {0}; /* keeps repeated ASCII cuts out of the sort */
     LX_ADD(job, *cuts, 0);
     LX_ADD(job, *cuts, LX_LETTER_COUNT);
     for (const lx_term *term = e->terms.at; term < e->terms.at + e->terms.size; term++) {

@@ -1,6 +1,6 @@
-/* Every algorithm here can blow up on a small input, so each runs as a job: it pays for its steps and its memory
- * from one allowance, and fails with LX_LIMIT when that is spent. All memory comes from the job's arena, so a failure
- * at any point needs no clean-up of its own. */
+/* Runs one call of the algebra as a job. Every algorithm here can blow up on a small input, so a job counts its steps
+ * and its memory against one limit, and fails with LX_LIMIT past it. All memory comes from the job's arena, so a
+ * failure needs no clean-up of its own. */
 #include "automata/job.h"
 
 enum { BYTES_PER_WORK = 4, INSERTION_RUN = 12, RECORD_WORK = 32 };

@@ -1,4 +1,4 @@
-/* What one call of the algebra owns: its memory, its allowance of work, and its interned lists. See job.c. */
+/* What one call of the algebra owns: its memory, its limit on work, and its interned lists of 64-bit keys. */
 #ifndef LX_JOB_H
 #define LX_JOB_H
 

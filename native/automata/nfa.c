@@ -1,8 +1,9 @@
-/* A place is a term, the progress made in it, and the place that comes after it. Places are interned, and made only
- * when a walk comes to them, so a counted repeat is unrolled no further than texts can reach.
+/* Builds the NFA of an expression lazily. A state is a term, the progress made in it, and the state after the term.
+ * States are interned when a walk reaches them, so a counted repeat is unrolled no further than texts can go.
  *
- * Two places that differ only in how many optional copies of their repeats are used up are one family. The one that has
- * used fewer covers the other, which a set of places can then drop. That keeps `(\w{1,20} ?){1,50}` from blowing up. */
+ * States that differ only in how many optional rounds of their repeats they have used are one family. The one that has
+ * used fewer subsumes the other, which a set of states can then drop. That keeps `(\w{1,20} ?){1,50}` from blowing
+ * up. */
 #include "automata/nfa.h"
 
 enum { STATE_WORK = 40 };

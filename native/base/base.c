@@ -1,4 +1,4 @@
-/* Failure, memory and hashing. See base.h. */
+/* The parts of base.h that are not inline. A failure is a longjmp() to the thread's innermost lx_catch(). */
 #define _XOPEN_SOURCE 700
 #include "base/base.h"
 

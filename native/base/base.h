@@ -1,8 +1,8 @@
-/* Failure, memory and hashing for all of the C code.
+/* Error handling, memory and containers for all of the C code.
  *
- * Work runs inside lx_catch(). Whatever cannot go on calls lx_fail(), which returns from that call with a status,
- * so algorithms check no allocations. In exchange, memory always has an owner outside the guarded call: an arena, or
- * a vector or map that the caller frees afterwards. */
+ * Errors work like exceptions: lx_fail() makes the enclosing lx_catch() return a status, so algorithms never check an
+ * allocation. Nothing is cleaned up on the way out, so all memory needs an owner outside the lx_catch(): an arena, or a
+ * vector or map that the caller frees afterwards. */
 #ifndef LX_BASE_H
 #define LX_BASE_H
 
@@ -36,7 +36,7 @@ static inline void lx_spend(lx_work *work, uint64_t steps) {
 
 /* realloc() that fails instead of returning NULL. The caller owns the result, and frees it with free(). */
 void *lx_resize(void *memory, size_t count, size_t size);
-/* calloc() for use outside a guarded call: returns NULL on failure. The caller frees the result with free(). */
+/* calloc() for use outside lx_catch(): returns NULL on failure. The caller frees the result with free(). */
 void *lx_try_zeroed(size_t size);
 
 /* Copies bytes into a buffer that the caller of the library owns. */

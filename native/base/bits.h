@@ -1,4 +1,4 @@
-/* Sets of bytes and of tokens. */
+/* Sets of bytes, as 256 bits, and sets of tokens, as a list of ids when they are few and as a bit mask when many. */
 #ifndef LX_BITS_H
 #define LX_BITS_H
 

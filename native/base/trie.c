@@ -1,5 +1,5 @@
-/* Builds a trie by sorting its strings from the first byte on: each step of the sort splits one node's strings among
- * its children. Nodes are laid out depth first, so the rest of a string that has no rival is one run of memory. */
+/* Builds a trie by a radix sort from the first byte on: each step of the sort splits one node's strings among its
+ * children. Nodes are laid out depth first, so a suffix that belongs to one string alone is contiguous in memory. */
 #include "base/trie.h"
 
 #include <stdlib.h>

@@ -1,7 +1,7 @@
-/* Byte tries, for tokens, for the remainders of tokens and for a grammar's literals alike.
+/* Byte tries. They hold the vocabulary's tokens, suffixes of tokens, and a grammar's literals.
  *
- * A node's children lie side by side, sorted. The strings' ids lie in one array in the order of the strings, so those
- * below a node are a slice of it, with the node's own first. */
+ * A node's children are adjacent and sorted by byte. The strings' ids are in one array, in the strings' sorted order,
+ * so the ids at and below a node are a slice of it, with the node's own first. */
 #ifndef LX_TRIE_H
 #define LX_TRIE_H
 
@@ -10,10 +10,10 @@
 enum { LX_MAX_HEIGHT = (1 << 14) - 1 };
 
 typedef struct {
-    uint32_t link; /* the distance to the first child; in a leaf, the end of its ids */
+    uint32_t link; /* the offset to the first child; in a leaf, the end of its slice of ids */
     union {
-        uint32_t first;    /* the start of the ids at and below the node */
-        uint32_t distance; /* instead, among a grammar's literals: the bytes to the nearest end, or LX_NONE */
+        uint32_t first;    /* the start of the node's slice of ids */
+        uint32_t distance; /* in a trie of literals: the bytes to the nearest end of a string, or LX_NONE */
     };
     unsigned byte : 8;
     unsigned fanout : 9;
@@ -23,7 +23,7 @@ typedef struct {
 
 typedef LX_VECTOR(lx_trie_node) lx_trie_nodes;
 
-/* A place in a trie. */
+/* A node, with the array of ids of its trie. */
 typedef struct {
     const lx_trie_node *node;
     const uint32_t *ids;
@@ -63,7 +63,7 @@ static inline const lx_trie_node *lx_child(const lx_trie_node *node, unsigned by
     unsigned count = node->fanout;
     if (!count) return NULL;
     const lx_trie_node *low = node + node->link;
-    /* Bytes ascend from the first child's, so this one is no further in than their difference. */
+    /* The children's bytes ascend, so the wanted child's index is at most its byte minus the first child's. */
     unsigned furthest = byte - low->byte;
     if (furthest < count) {
         if (low[furthest].byte == byte) return low + furthest;
@@ -82,14 +82,14 @@ static inline const lx_trie_node *lx_descend(const lx_trie_node *node, const uin
     return node;
 }
 
-/* Nodes of two tries that one text leads to. */
+/* The nodes that one text leads to in a trie of tokens and in a trie of literals. */
 typedef struct {
     const lx_trie_node *token, *literal;
 } lx_node_pair;
 
 typedef LX_VECTOR(lx_node_pair) lx_node_pairs;
 
-/* Queues the pairs of children that have the same byte. */
+/* One step of intersecting two tries: queues the pairs of children that have the same byte. */
 static inline void lx_pair_children(lx_node_pairs *pairs, lx_node_pair pair) {
     const lx_trie_node *token = lx_children(pair.token), *token_end = token + pair.token->fanout;
     const lx_trie_node *literal = lx_children(pair.literal), *literal_end = literal + pair.literal->fanout;

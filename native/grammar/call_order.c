@@ -1,5 +1,6 @@
-/* Ranks the rules so that each comes after all that call it before they read anything. Opening rules in that order
- * lets all callers at one place share one context. Left recursion has no such order, and is refused. */
+/* Sorts the rules topologically, so that a rule is ranked after every rule that can call it before reading anything.
+ * The closure predicts rules in this order, and so knows all of a rule's callers when it enters it. Left recursion has
+ * no such order, and is refused. */
 #include "grammar/network.h"
 
 typedef struct {
@@ -10,8 +11,8 @@ typedef struct {
     const lx_network *network;
     call_edge *calls;
     uint32_t call_count;
-    uint32_t *newest_call; /* by rule, counted from 1 */
-    uint32_t *callers;     /* by rule: how many are not ranked yet */
+    uint32_t *newest_call; /* by rule: the head of its list in `calls`, or 0 */
+    uint32_t *callers;     /* by rule: how many of its callers are not ranked yet */
     uint32_t *stack, depth;
     bool *is_seen, *is_rule;
 } ranking;

@@ -1,5 +1,6 @@
-/* Measures every position's distance with Knuth's generalisation of Dijkstra's search: positions are settled nearest
- * first, and each from settled ones only. So following `nearest` always reaches the end, also through empty loops. */
+/* Computes each position's distance, the fewest bytes from it to the end of its rule, with Knuth's generalisation of
+ * Dijkstra's algorithm to grammars. Positions are settled nearest first, each from settled ones only, so following
+ * `nearest` always reaches the end of the rule, even through a loop that reads nothing. */
 #include "grammar/network.h"
 
 typedef struct {
@@ -8,7 +9,7 @@ typedef struct {
     lx_heap *heap;
     uint32_t *first_user; /* users[first_user[p]] up to users[first_user[p + 1]] depend on position p */
     uint32_t *users;
-    uint32_t *settled_needs; /* by position; LX_NONE once it is in the heap */
+    uint32_t *settled_needs; /* by position: how many that it depends on are settled; LX_NONE once it is in the heap */
     lx_heap parts;
 } measurement;
 
@@ -52,7 +53,7 @@ uint64_t lx_distinct_distance(const lx_network *network, const lx_position *posi
     return distance;
 }
 
-/* m->parts has room for the parts of any position. */
+/* Sorts a DISTINCT position's parts by distance. m->parts already has room for them. */
 static void sort_parts(measurement *m, const lx_position *position) {
     uint32_t *parts = m->network->targets.at + position->target + 1;
     for (uint32_t at = 0; at < position->count; at++)
@@ -60,7 +61,7 @@ static void sort_parts(measurement *m, const lx_position *position) {
     while (m->parts.size) *parts++ = lx_heap_pop(&m->parts).value;
 }
 
-/* What a position reads before it goes on at `next`, from what is settled so far. */
+/* The fewest bytes that a position reads before it goes on at `next`, judged by the positions settled so far. */
 static uint64_t own_distance(measurement *m, const lx_position *position, uint32_t settled_needs) {
     const lx_network *network = m->network;
     switch (position->kind) {

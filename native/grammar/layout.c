@@ -1,7 +1,8 @@
-/* Lays a program out as a network.
+/* Turns a program's nodes into a network's positions.
  *
- * Each use of a node gets positions of its own, leading straight to what follows it, so that most of a grammar runs
- * with no stack. A node becomes a rule only if it is recursive, counted, or both shared and large. */
+ * Nodes are inlined: each use gets positions of its own that lead straight to what follows it, so most of a grammar
+ * runs with no stack. A node becomes a rule only if it is recursive, the body of a counted repeat, a part of a
+ * DISTINCT, or both shared and large. */
 #include <stdlib.h>
 
 #include "grammar/network.h"
@@ -96,7 +97,8 @@ static void count_uses(layout *l) {
     }
 }
 
-/* Depth first, so that a node's size is known before its parent's, and a cycle shows as a node still open. */
+/* Decides which nodes are called and not inlined. The search is depth first, so a node's size is known before its
+ * parent's, and recursion shows as a child that is still open. */
 static void choose_rules(layout *l) {
     uint32_t *path = LX_NEW(l->arena, uint32_t, l->program->node_count), depth = 1;
     path[0] = 0;
@@ -200,7 +202,8 @@ static void lay_repeat(layout *l, const lx_program_node *node, task t) {
     }
 }
 
-/* Backwards: `member` reads one of the members from here on, and `after` follows a member just before here. */
+/* Lays the members out from last to first. `member` is the position that reads the current member or, if it is
+ * optional, a later one. `after` is the position that follows the previous member. */
 static void lay_separated(layout *l, const lx_program_node *node, task t) {
     uint32_t separator = node->children[0], member_count = node->child_count - 1 - node->fields[1];
     const uint32_t *required = node->children + node->child_count;

@@ -1,7 +1,8 @@
-/* Precomputes the tokens at the crowded nodes of a very long list of literals.
+/* Precomputes token sets for a very long list of literals, such as a choice among 100,000 names.
  *
- * Such a node may allow thousands of tokens, and a list has so many of them that a sequence mostly meets new ones.
- * Finding their tokens while the trie is being built keeps a step as quick as in a short list. */
+ * A trie node with many literals below it (a crowded node) may allow thousands of tokens. There are so many such nodes
+ * that a generation seldom meets one twice, so caching on demand does not help. Intersecting them with the vocabulary
+ * while the trie is built keeps a step as quick as in a short list. */
 #include <stdlib.h>
 
 #include "grammar/network.h"
@@ -53,7 +54,8 @@ static void precompute_node(precomputation *s, uint32_t node) {
     lx_map_add(&network->literal_masks, lx_mix(0, node), stored);
 }
 
-/* The stack holds each node with the end of its strings. Tokens seldom end in a space, so those nodes are left out. */
+/* The stack holds each node with the end of its slice of strings. Tokens seldom end in a space, so a mask is seldom
+ * wanted just after one, and those nodes are skipped. */
 static void find_crowded_nodes(precomputation *s) {
     LX_PUSH(s->pending, s->count);
     LX_PUSH(s->pending, s->root);
@@ -69,7 +71,7 @@ static void find_crowded_nodes(precomputation *s) {
     }
 }
 
-/* Measuring overwrites what tells a crowded node. */
+/* The crowded nodes are found first, because a node's `distance` overwrites its `first`. */
 static void precompute_trie(void *argument) {
     precomputation *s = argument;
     find_crowded_nodes(s);

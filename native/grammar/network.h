@@ -1,8 +1,8 @@
-/* A network: a grammar as positions that lead to one another, with rules that call each other.
+/* The grammar as a recursive transition network. Its nodes, called positions, read a terminal, fork, or call a rule.
  *
- * Each position knows its distance: the bytes of its shortest way to the end of its rule, in characters that the
- * vocabulary can spell. That one number tells what is nullable, what can never complete, and what a budget must allow
- * for. */
+ * Each position has a distance: the fewest bytes from it to the end of its rule, using only characters that the
+ * vocabulary can spell. Zero means nullable, LX_NEVER means that it cannot be completed, and the token budget starts
+ * from the same number. */
 #ifndef LX_NETWORK_H
 #define LX_NETWORK_H
 
@@ -25,19 +25,19 @@ typedef enum {
     LX_FORK,     /* goes on at any of `count` positions, listed in `targets` from `target` on */
     LX_CALL,     /* calls the rule that begins at `target` */
     LX_REPEAT,   /* calls it from `min` to `max` times */
-    LX_DISTINCT, /* lists a separator and then `count` rules, nearest first, and calls `min` to `max` different ones */
+    LX_DISTINCT, /* calls `min` to `max` different rules out of `count`; `targets` has the separator, then those */
     /* Terminals */
-    LX_LITERALS, /* reads a string of the trie at `target` */
-    LX_LEXEME,   /* reads `lexeme`, `min` to `max` long, but no string of the trie at `target` if there is one */
-    LX_TOKEN,    /* reads a token from `min` to `max`, or if `count` is set any other; `target` is one such */
-    LX_DYNAMIC   /* reads segments from callback `target`; `min` is 0 if there may be none */
+    LX_LITERALS, /* reads one string of the trie at `target` */
+    LX_LEXEME,   /* reads `lexeme`, `min` to `max` long, except the strings of the trie at `target`, if any */
+    LX_TOKEN,    /* reads one token with an id from `min` to `max`, or outside if `count`; `target` is an example */
+    LX_DYNAMIC   /* reads options that callback `target` supplies; `min` is 0 if it may read none */
 } lx_position_kind;
 
 typedef struct {
     lx_position_kind kind;
     uint32_t next, target, count, min, max;
-    uint32_t nearest; /* of a fork's targets */
-    uint32_t rank;    /* where a rule begins: above that of every rule that calls it before reading anything */
+    uint32_t nearest; /* in a fork: the target with the least distance */
+    uint32_t rank;    /* at the start of a rule: its place in the order of call_order.c */
     uint64_t distance;
     lx_lexeme *lexeme;
 } lx_position;
@@ -49,23 +49,23 @@ typedef struct {
     lx_trie_nodes literals;         /* all of the grammar's tries */
     LX_VECTOR(lx_lexeme *) lexemes; /* one reference for each lexeme node of the program */
     lx_map literal_masks;
-    lx_arena arena;            /* for the prospects */
+    lx_arena arena;            /* for the literal masks */
     uint64_t longest_distinct; /* the most bytes that a DISTINCT position needs */
     bool is_dynamic, names_tokens;
 } lx_network;
 
-/* The tokens that end within a list of literals from one of its nodes, and the nodes of the vocabulary's trie at which
- * longer ones leave it. */
+/* What literal_masks.c precomputes for one node of a trie of literals: the tokens that end inside a literal, and the
+ * nodes of the vocabulary's trie at which a literal ends inside a token. */
 typedef struct {
     uint32_t node, exit_count;
     lx_tokens tokens;
     const lx_trie_node *const *exits;
 } lx_literal_mask;
 
-/* As lx_add_literals(), and gives a very long list its prospects. */
+/* As lx_add_literals(), and precomputes the masks of a very long list. */
 uint32_t lx_add_literal_list(lx_network *network, const lx_vocabulary *vocabulary, lx_trie_builder *builder,
                              lx_string *strings, size_t count);
-/* The network owns the result, which is NULL for most nodes. */
+/* The network owns the result, which is NULL for a node with no precomputed mask. */
 const lx_literal_mask *lx_literal_mask_at(const lx_network *network, uint32_t node);
 
 /* The passes that build a network whose `lexemes` are set, in order. They use the arena for scratch. */
@@ -79,22 +79,23 @@ uint32_t lx_add_literals(lx_network *network, const lx_vocabulary *vocabulary, l
                          lx_string *strings, size_t count);
 /* Sets the distances of the newest trie. */
 void lx_measure_literals(lx_network *network, const lx_vocabulary *vocabulary, uint32_t root);
-/* Appends the bytes from `node` to its nearest end. */
+/* Appends the bytes of the shortest path from `node` to the end of a literal. */
 void lx_complete_literal(const lx_network *network, const lx_vocabulary *vocabulary, uint32_t node, lx_bytes *text);
 
-/* Where a lexeme has got to. `guard` is its node among the excluded strings, or LX_NONE once it has left them. */
+/* How far a lexeme has been read. `guard` is the node of the text so far in the trie of excluded strings, or LX_NONE
+ * once the text is a prefix of none of them. */
 typedef struct {
     uint32_t state, length, guard;
 } lx_progress;
 
-/* The bytes to the end of a position's lexeme. */
+/* The fewest bytes that finish a position's lexeme. */
 uint64_t lx_lexeme_distance(const lx_network *network, const lx_vocabulary *vocabulary, const lx_position *position,
                             lx_progress progress);
-/* Appends the first of those bytes, of which there are some, and returns where they lead. */
+/* Appends the next few of those bytes, which must not be zero, and returns the progress after them. */
 lx_progress lx_lexeme_step(const lx_network *network, const lx_vocabulary *vocabulary, const lx_position *position,
                            lx_progress progress, lx_bytes *text);
 
-/* The bytes to the end of a DISTINCT position, given the ascending indexes of the parts that are used. */
+/* The fewest bytes that finish a DISTINCT position, given the ascending indexes of the parts used so far. */
 uint64_t lx_distinct_distance(const lx_network *network, const lx_position *position, const uint32_t *used,
                               uint32_t used_count, bool is_separated);
 

@@ -1,8 +1,10 @@
-/* The shortest way that the vocabulary can spell to the end of one terminal: a trie of literals, or a lexeme with its
- * lengths and its excluded strings. */
+/* Finds the shortest text that finishes one terminal and that the vocabulary can spell. For literals that is a path in
+ * their trie. For a lexeme it is the path of shortest_path.c, padded to the minimum length, with a detour if it would
+ * spell an excluded string. */
 #include "grammar/network.h"
 
-/* The nearest end below `node` through one unit, and in *unit that unit's bytes. */
+/* The distance from `node` to the end of a literal, given its descendants' distances. *unit is the first unit (see
+ * vocabulary.h) on that path, and its `transition` is the index of the node after it. */
 static uint32_t nearest_through_unit(const lx_network *network, const lx_vocabulary *vocabulary,
                                      const lx_trie_node *node, lx_path_step *unit) {
     uint32_t least = LX_NONE;
@@ -72,8 +74,9 @@ static bool path_is_excluded(const lx_lexeme *lexeme, uint32_t state, const lx_t
     return guard != NULL;
 }
 
-/* Goes down the excluded strings until a byte leads off them. Every state has infinitely many completions, so any path
- * will do. Returns the bytes taken, appends them to `text` if there is one, and leaves *state after them. */
+/* The detour: takes bytes until the text is a prefix of no excluded string. A lexeme with excluded strings has
+ * infinitely many completions from every state, so a greedy choice cannot get stuck. Returns the number of bytes,
+ * appends them to `text` unless it is NULL, and moves *state past them. */
 static uint64_t leave_guard(const lx_lexeme *lexeme, const lx_vocabulary *vocabulary, const lx_trie_node *guard,
                             uint32_t *state, lx_bytes *text) {
     for (uint64_t size = 1; guard; size++) {

@@ -1,8 +1,8 @@
-/* Spells an automaton over code points as one over bytes.
+/* Converts a DFA over code points into one over bytes: UTF-8, or a JSON string with its quotes and escapes.
  *
  * UTF-8's continuation bytes and the digits of a \u escape are both numerals, in base 64 and base 16, so one function
- * splits ranges of code points digit by digit for both. The states inside a character have no cycles and are built
- * last digit first, so sharing those with equal rows makes them minimal. */
+ * splits ranges of code points digit by digit for both. The states inside a character have no cycles and are built last
+ * digit first, so merging those with equal rows of transitions makes them minimal. */
 #include <stdlib.h>
 
 #include "lexeme/lexeme.h"
@@ -61,7 +61,8 @@ static uint32_t after_byte(speller *s, unsigned byte, uint32_t target) {
 
 static uint32_t read_digits(speller *s, edges ranges, uint32_t base, unsigned digits, numeral kind);
 
-/* Gives targets[d], for `count` digits d, the state that reads the `digits` after it of the numbers in `ranges`. */
+/* For each of the `count` values d of one digit, sets targets[d] to the state that reads the remaining `digits` of the
+ * code points in `ranges`. `base` is the value of the digits already read. */
 static void split_ranges(speller *s, edges ranges, uint32_t base, unsigned digits, numeral kind, uint32_t *targets,
                          unsigned count) {
     uint32_t block = 1u << digits * (kind == CONTINUATION ? 6 : 4);
@@ -109,7 +110,7 @@ static void spell_utf8(speller *s, uint32_t *next) {
     }
 }
 
-/* Adds the high surrogates to `units`, each leading to the escape of its low ones. */
+/* Adds the high surrogates to `units`, each leading to a state that reads the \u escape of a low surrogate. */
 static void add_surrogates(speller *s) {
     s->clipped.size = 0;
     clip(&s->clipped, s->points, 0x10000, 0x10FFFF);

@@ -1,15 +1,18 @@
-/* Decides whether a lexeme's state treats a shape's alphabet evenly. It follows all of the alphabet at once, a
- * character at a time, for as long as either every character or none is allowed. */
+/* Finds whether a lexeme can accept a class of tokens by length alone, with no trie walk.
+ *
+ * Tokens are classed by the characters that they use, such as "lower-case letters only" (see token_classes.h). If a
+ * lexeme allows any run of up to n of a class's characters, it allows every token of the class up to that length. To
+ * find n, this follows all of the class's characters at once, level by level, until some character is refused. */
 #include "lexeme/lexeme.h"
 
 enum { WIDEST_LEVEL = 64 };
 
-/* The states that the bodies of one length lead to. */
+/* The states that the runs of one length lead to. */
 typedef struct {
     uint32_t states[WIDEST_LEVEL];
     uint32_t count;
     bool has_gap;      /* some character is not allowed */
-    bool is_undecided; /* too wide to follow, or it holds a state that cannot be completed */
+    bool is_undecided; /* too many states to follow, or one of them cannot be completed */
 } level;
 
 static bool holds(const level *set, uint32_t state) {
@@ -56,7 +59,7 @@ static lx_class_effect measure(const lx_lexeme *lexeme, uint32_t state, const lx
         }
         bool is_settled = next.count == 1 && (!result.allowed_length || result.only_state == next.states[0]);
         result.only_state = is_settled ? next.states[0] : 0;
-        /* A level within the one before it leads only to levels within itself. */
+        /* If a level is a subset of the one before, so are all later ones, and every length is allowed. */
         result.allowed_length = (uint8_t)(is_new ? result.allowed_length + 1u : token_class->longest);
         current = next;
     }

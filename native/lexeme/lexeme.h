@@ -1,6 +1,7 @@
-/* A lexeme: an automaton over code points, spelled out as one over bytes, with each state's shortest way to its end.
+/* A lexeme is a terminal defined by a DFA, such as a string, a number or a pattern. The compiler gives the DFA over
+ * code points. Here it is a table over bytes, with each state's shortest path to an accepting state.
  *
- * The vocabulary's cache keeps one lexeme per content, so that all grammars share its spans. */
+ * The cache keeps one lexeme for each DFA and spelling, so all grammars on a vocabulary share it and its spans. */
 #ifndef LX_LEXEME_H
 #define LX_LEXEME_H
 
@@ -8,7 +9,7 @@
 
 typedef enum { LX_TEXT, LX_JSON_CANONICAL, LX_JSON_PLAIN, LX_JSON_ANY } lx_spelling;
 
-/* Set in a transition that begins a character. */
+/* A flag in a transition whose byte begins a character. Length bounds count these. */
 #define LX_BEGINS_CHARACTER 0x80000000u
 
 typedef struct {
@@ -22,7 +23,7 @@ typedef struct {
     uint32_t low, high, target;
 } lx_edge;
 
-/* Bytes that the vocabulary can spell, and the transition that they amount to. */
+/* One step of a shortest path: bytes that the vocabulary can spell, and the transition that they add up to. */
 typedef struct {
     uint32_t transition;
     uint8_t size;
@@ -30,8 +31,8 @@ typedef struct {
 } lx_path_step;
 
 typedef struct {
-    uint32_t steps;    /* the characters on the way to the end, or its bytes if the lexeme counts tokens */
-    uint32_t distance; /* the bytes on that way, or LX_NONE if the vocabulary can spell none */
+    uint32_t steps;    /* the characters on the shortest path, or its bytes if the lexeme counts tokens */
+    uint32_t distance; /* the bytes on that path, or LX_NONE if the vocabulary can spell no path */
     bool accepting;
     bool continues;
 } lx_lexeme_state;
@@ -42,19 +43,21 @@ typedef struct lx_lexeme {
     size_t references;
     lx_lexeme_key key;
 
-    /* State 0 is dead. State n from 1 to point_count is the automaton's state n - 1, between two characters. */
+    /* State 0 is dead. States 1 to boundary_count lie between two characters: state n is state n - 1 of the DFA over
+     * code points. `classes` maps each byte to its column of `transitions`. */
     uint32_t state_count, boundary_count, class_count, start;
     uint8_t classes[256];
     uint32_t *transitions;
     lx_lexeme_state *states;
-    const uint32_t **records; /* each state's record in the automaton */
+    const uint32_t **records; /* by boundary state: its words in key.automaton */
     lx_byte_set first_bytes;
 
-    lx_path_step *first_steps; /* each state's first step to the end */
-    lx_path_step padding;      /* one more character, if the automaton has one state; else of size 0 */
+    lx_path_step *first_steps; /* by state */
+    lx_path_step
+        padding; /* the cheapest filler character for a minimum length; of size 0 unless there is one boundary state */
     uint32_t most_steps, longest_distance;
 
-    struct lx_class_effect *class_effects; /* by state and shape, filled in on demand under the cache's lock */
+    struct lx_class_effect *class_effects; /* by state and token class; filled in on demand */
 } lx_lexeme;
 
 static inline uint32_t lx_transition(const lx_lexeme *lexeme, uint32_t state, unsigned byte) {
@@ -70,12 +73,12 @@ static inline bool lx_is_boundary(const lx_lexeme *lexeme, uint32_t state) {
 void lx_lexeme_build_table(lx_lexeme *lexeme);
 void lx_lexeme_find_paths(lx_lexeme *lexeme, const lx_vocabulary *vocabulary);
 
-/* How a state between two characters treats the bodies of one shape. */
+/* What the bodies of one token class do from one boundary state. See class_shortcut.c. */
 typedef struct lx_class_effect {
-    uint32_t least_steps, most_steps; /* of the states that bodies lead to */
-    uint32_t only_state;              /* the one state that they all lead to, or 0 */
-    uint8_t allowed_length;           /* every body up to this length can be completed */
-    bool longer_fail;                 /* and no longer one can */
+    uint32_t least_steps, most_steps; /* the range of `steps` over the states that bodies lead to */
+    uint32_t only_state;              /* the state that all bodies lead to, or 0 if there are several */
+    uint8_t allowed_length;           /* every body up to this length is allowed */
+    bool longer_fail;                 /* and no longer body is */
     bool accepts;                     /* the lexeme may end after some body */
     bool known;
 } lx_class_effect;

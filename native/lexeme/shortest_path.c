@@ -1,5 +1,6 @@
-/* Finds each lexeme state's way to the end: the fewest characters, so that it fits under any length limit that some
- * way fits under, and of those the fewest bytes. Dijkstra's search runs backwards, over the units of the vocabulary. */
+/* Finds each lexeme state's shortest path to an accepting state, with Dijkstra's algorithm run backwards. The edges are
+ * the vocabulary's units, so every path can be spelled. A path has the fewest characters, so that it fits a maximum
+ * length whenever any path does, and among those the fewest bytes. */
 #include <stdlib.h>
 
 #include "lexeme/lexeme.h"
@@ -7,7 +8,7 @@
 typedef struct {
     uint32_t source, transition;
     uint32_t unit;  /* a byte, or 256 plus a token */
-    uint32_t older; /* the next arrival at the same state */
+    uint32_t older; /* the next edge with the same target */
 } in_edge;
 
 typedef struct {
@@ -15,7 +16,7 @@ typedef struct {
     const lx_vocabulary *vocabulary;
     lx_arena arena;
     LX_VECTOR(in_edge) in_edges;
-    uint32_t *newest; /* by state, an index into arrivals */
+    uint32_t *newest; /* by state: the head of its list in `in_edges` */
     uint64_t *cost;   /* by state: steps, bytes and padding rank, from the high bits down */
     lx_heap heap;
 } search;
@@ -61,7 +62,7 @@ static void find_in_edges(search *s) {
     }
 }
 
-/* The arrival as a way, and in *cost what its source costs through it. */
+/* The edge as a step of a path. Sets *cost to the cost of the edge's source by that path. */
 static lx_path_step weigh(const search *s, const in_edge *edge, uint64_t *cost) {
     lx_path_step step = {edge->transition, 1, {(uint8_t)edge->unit}};
     if (edge->unit >= 256) {
@@ -75,7 +76,7 @@ static lx_path_step weigh(const search *s, const in_edge *edge, uint64_t *cost) 
     return step;
 }
 
-/* Fills s->cost and lexeme->ways with the ways to `goal`, or to the accepting states if that is 0. */
+/* Fills s->cost and lexeme->first_steps for the paths to `goal`, or to the accepting states if that is 0. */
 static void search_backwards(search *s, uint32_t goal) {
     lx_lexeme *lexeme = s->lexeme;
     for (uint32_t state = 0; state < lexeme->state_count; state++) {

@@ -1,7 +1,7 @@
-/* Computes a span by walking a trie of tokens through a lexeme.
+/* Computes a span by running a lexeme's DFA over a trie of tokens.
  *
- * At the root of the vocabulary and just below it, where a walk would visit up to a quarter of a million nodes, it goes
- * shape by shape and takes whole the families that the lexeme treats evenly. */
+ * From the root of the vocabulary, or one byte below it, that walk would visit up to a quarter of a million nodes.
+ * There it goes class by class instead, and walks only the buckets that class_shortcut.c cannot decide by length. */
 #include "lexeme/span.h"
 
 typedef struct {
@@ -20,7 +20,8 @@ static uint32_t group_for(span_walk *w, uint32_t state, uint32_t length) {
     lx_span_store *store = w->store;
     if (!w->key.by_state) return 0;
     length = LX_MIN(length, w->key.shortfall);
-    /* Each state's groups form a list. Its head is never cleared, so it counts only if it points back. */
+    /* Each state's groups are a linked list. `group_of_state` is not cleared between spans, so a head is valid only if
+     * it names a group of this state. */
     uint32_t newest = store->group_of_state.at[state];
     if (newest >= store->groups.size || store->groups.at[newest].state != state) newest = LX_NONE;
     for (uint32_t group = newest; group != LX_NONE; group = store->older_group.at[group])
@@ -40,6 +41,8 @@ static uint32_t length_after(const span_walk *w, uint32_t length, uint32_t trans
     return w->lexeme->key.counts_tokens ? 1 : length + transition / LX_BEGINS_CHARACTER;
 }
 
+/* Records the tokens that end at this node, if the lexeme can still be finished within its bounds. One that closes a
+ * JSON string is recorded as an empty remainder, so that excluded strings can be filtered out of the exits alone. */
 static void end_tokens_at(span_walk *w, lx_visit visit) {
     const lx_lexeme_state *state = &w->lexeme->states[visit.state];
     bool is_short = visit.length < w->key.shortfall;
@@ -58,6 +61,7 @@ static bool may_leave(const span_walk *w, uint32_t state, uint32_t length) {
     return w->is_followed && w->lexeme->states[state].accepting && length >= w->key.shortfall;
 }
 
+/* Records the tokens that go on past the lexeme's end at this node, with a byte that may follow the lexeme. */
 static void leave_at(span_walk *w, lx_visit visit) {
     w->most_room = LX_MAX(w->most_room, visit.length);
     const lx_trie_node *child = lx_children(visit.node);
@@ -65,7 +69,7 @@ static void leave_at(span_walk *w, lx_visit visit) {
         if (lx_has_bit(w->key.follow.bits, child->byte)) lx_gather_remainders(w->store, (lx_cursor){child, w->ids}, 1);
 }
 
-/* Steps into `node`. The root's children may be doors. */
+/* Takes a transition into the trie node `node`. `is_first` marks the walk's first byte, where large exits are. */
 static inline void enter(span_walk *w, const lx_trie_node *node, uint32_t transition, uint32_t length, bool is_first) {
     lx_visit visit = {node, lx_target(transition), length_after(w, length, transition)};
     if (visit.length > w->key.room) return;
@@ -89,11 +93,11 @@ static void finish_visits(span_walk *w) {
         enter_children(w, w->store->visits.at[--w->store->visits.size], false);
 }
 
-/* A family after its head. */
+/* How to handle one bucket of tokens: `node` is its head, and `transition` leads to the state before its bodies. */
 typedef struct {
     const lx_trie_node *node;
     uint32_t transition;
-    uint32_t longest; /* the longest body that is allowed, or LX_NONE if the family needs a walk */
+    uint32_t longest; /* the longest body that is allowed, or LX_NONE if the bucket needs a walk */
     uint32_t only_state;
 } shortcut;
 
@@ -138,7 +142,8 @@ static void take_bucket(span_walk *w, const lx_bucket *bucket, shortcut v) {
     }
 }
 
-/* Where most of a shape goes to one group, it is quicker to take the shape's mask and remove the rest. */
+/* Adds the buckets that have a shortcut. If most of the class goes to one group, it is quicker to take the class's
+ * whole mask and remove the rest. */
 static void take_buckets(span_walk *w, const lx_token_class *token_class, const shortcut *shortcuts, unsigned count) {
     uint32_t taken = 0, only_state = 0;
     bool is_one_group = !w->key.by_state || w->key.shortfall <= 1;
@@ -158,7 +163,7 @@ static void take_buckets(span_walk *w, const lx_token_class *token_class, const 
     }
 }
 
-/* The lexeme reads the heads too. */
+/* Handles one class from the root of the vocabulary, where the lexeme reads each token's head as well as its body. */
 static void walk_class(span_walk *w, int index) {
     const lx_token_class *token_class = &w->vocabulary->token_classes[index];
     const lx_trie_node *root = token_class->trie.node;
@@ -173,7 +178,7 @@ static void walk_class(span_walk *w, int index) {
         if (v->longest == LX_NONE) enter(w, v->node, v->transition, 0, true);
 }
 
-/* The lexeme begins at the bodies of one family. */
+/* Handles one bucket whose head is already read, or that has none. */
 static void walk_bucket(span_walk *w, int index, const lx_trie_node *node) {
     const lx_token_class *token_class = &w->vocabulary->token_classes[index];
     shortcut v =
@@ -268,7 +273,7 @@ static lx_span compute_span(lx_span_store *store, const lx_span_key *key, const 
     } else {
         enter_children(&w, (lx_visit){key->node, key->state, 0}, true);
         finish_visits(&w);
-        /* A trie of remainders may hold a token several times, and these may leave the lexeme at the same byte. */
+        /* A token may be in a trie of remainders several times, and so leave the lexeme twice at the same byte. */
         if (ids != vocabulary->trie.ids) lx_sort_remainders(&store->remainders);
     }
     lx_spend(store->work, w.visit_count / 8 + (store->pieces.size + store->remainders.size) / 4);
@@ -286,6 +291,7 @@ static const lx_span *find_or_compute(lx_span_store *store, const lx_span_key *k
     return lx_span_keep(store, &span);
 }
 
+/* Most maximum lengths are too far away to matter, and those all share the span with no maximum. */
 const lx_span *lx_span_of(lx_span_store *store, const lx_span_key *key, const uint32_t *ids) {
     if (key->room != LX_NONE) {
         lx_span_key unlimited = *key;

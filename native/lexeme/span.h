@@ -1,24 +1,26 @@
-/* Spans: what one lexeme does to the tokens below one place in a trie.
+/* A span is the result of running one lexeme, from one state, over all tokens below one trie node.
  *
- * Tokens either end inside the lexeme, or leave it with a remainder. Neither depends on the grammar around it, so
- * spans are computed once per vocabulary. The remainders form a trie again, so the next lexeme has a span there too,
- * and a whole mask is a few look-ups. The vocabulary's cache owns all of it, until it is next emptied. */
+ * A token is refused, or ends inside the lexeme, or exits it with a remainder: in a JSON string, `ab` ends inside, and
+ * `",` exits with the remainder `,`. This depends on the grammar only through the bytes that may follow, so all
+ * grammars on a vocabulary share spans. The remainders form a trie too, on which the next lexeme has a span of its own,
+ * so a mask takes a few look-ups. The store owns everything here until the cache is emptied. */
 #ifndef LX_SPAN_H
 #define LX_SPAN_H
 
 #include "lexeme/lexeme.h"
 
-/* Compared as bytes, so it has no padding. */
+/* Keys are compared with memcmp(), so the struct must have no padding. */
 typedef struct {
     const lx_trie_node *node;
     lx_lexeme *lexeme;
     uint32_t state;
     uint32_t room;      /* the characters or tokens that the lexeme may still take, or LX_NONE */
     uint32_t shortfall; /* the characters that it must still take */
-    uint32_t by_state;  /* whether to group the inside tokens by where they lead, as the budget needs */
+    uint32_t by_state;  /* whether to group the tokens by the state that they lead to, as the budget needs */
     lx_byte_set follow; /* the bytes that can come after the lexeme */
 } lx_span_key;
 
+/* Tokens that end inside the lexeme. With by_state, they all lead to this state and length. */
 typedef struct {
     lx_tokens tokens;
     uint32_t state;
@@ -32,7 +34,7 @@ typedef struct {
 
 typedef LX_VECTOR(lx_remainder) lx_remainders;
 
-/* The tokens at the trie's root end with a JSON string's closing quote. */
+/* The tokens that exit a lexeme, as a trie of their remainders. Those at the root end with a closing quote. */
 typedef struct {
     lx_cursor trie;
     const lx_remainder *remainders;
@@ -43,14 +45,15 @@ typedef struct {
     lx_span_key key;
     const lx_group *groups;
     uint32_t group_count;
-    uint32_t most_room;    /* more room than this changes nothing */
+    uint32_t most_room;    /* any `room` from this up gives the same span */
     const lx_exits *exits; /* or NULL */
-    /* Children of key.node after which the lexeme may end, with too many tokens below them to copy into `exits`. */
+    /* Children of key.node after which the lexeme may end, and that have too many tokens below them to copy into
+     * `exits`, such as the space that begins most words. The walk goes on from them in the original trie. */
     const lx_trie_node *const *large_exits;
     uint32_t large_exit_count;
 } lx_span;
 
-/* The tokens that the walk has met for one group, before they are gathered. */
+/* Tokens to add to a group or remove from it. A walk collects pieces first, and merges them at the end. */
 typedef struct {
     lx_tokens tokens;
     uint32_t group;
@@ -79,9 +82,9 @@ typedef struct {
 void lx_span_store_empty(lx_span_store *store);
 size_t lx_span_store_size(const lx_span_store *store);
 
-/* `ids` are those of key.node's trie. */
+/* Finds the span in the store, or computes it. `ids` are those of key.node's trie. */
 const lx_span *lx_span_of(lx_span_store *store, const lx_span_key *key, const uint32_t *ids);
-/* Stores a copy of `span`, whose parts the store already owns, unless it has one with that key. */
+/* Stores a copy of `span`, whose arrays the store already owns, unless it has a span with that key. */
 const lx_span *lx_span_keep(lx_span_store *store, const lx_span *span);
 /* The span with this key, or NULL if the store has none. */
 const lx_span *lx_span_find(const lx_span_store *store, const lx_span_key *key);
@@ -90,10 +93,10 @@ const lx_span *lx_span_find(const lx_span_store *store, const lx_span_key *key);
 const uint32_t *lx_shared_mask(lx_span_store *store, const uint32_t *bits);
 /* The store's one copy of the exits in store->remainders, or NULL if there are none. */
 const lx_exits *lx_shared_exits(lx_span_store *store);
-/* Appends to store->remainders the tokens at and below `place`, where `size` bytes of them are behind already. */
+/* Appends the tokens at and below `place` to store->remainders. The remainders begin `size` bytes above `place`. */
 void lx_gather_remainders(lx_span_store *store, lx_cursor place, uint32_t size);
 void lx_sort_remainders(lx_remainders *remainders);
-/* `exits` without the tokens that leave the lexeme at `place`. May be NULL. */
+/* `exits` without the tokens that exit at `place`, or NULL if none is left. */
 const lx_exits *lx_exits_without(lx_span_store *store, const lx_exits *exits, lx_cursor place);
 
 lx_tokens lx_token_range(lx_span_store *store, lx_range ids, bool negated);

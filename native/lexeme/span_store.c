@@ -1,5 +1,5 @@
-/* Keeps spans by their key, and their masks and exits by content. Many spans have equal parts, and equal exits must be
- * one trie for the spans below them to be shared. */
+/* Keeps spans by key, and interns their masks and exits by content. Many spans have equal parts. A span's key holds a
+ * trie node, so equal exits must be the very same trie for the spans computed on them to be shared. */
 #include <stdlib.h>
 
 #include "lexeme/span.h"

@@ -1,8 +1,8 @@
 /* A llama_sampler around a matcher.
  *
  * It removes the forbidden candidates instead of setting them to -infinity, so the samplers after it have less to do.
- * While each candidate still lies at its own id, that takes time in proportion to the allowed or to the forbidden
- * tokens, whichever are fewer. llama.cpp's structures are restated here, so that nothing links against it. */
+ * If candidate i is still token i, that takes time in proportion to the allowed or to the forbidden tokens, whichever
+ * are fewer. llama.cpp's structures are restated here, so that nothing links against it. */
 #include <math.h>
 #include <stdlib.h>
 
@@ -44,7 +44,7 @@ static size_t keep_by_id(const lx_matcher *matcher, candidates *all) {
     return kept;
 }
 
-/* Whether the candidates of the tokens whose bit is `value` all lie at their own id. */
+/* Whether each token whose bit is `value` is the candidate at the index of its id. */
 static bool lie_at_ids(const candidates *all, const uint32_t *mask, size_t words, bool value) {
     for (uint32_t word = 0; word < words; word++) {
         for (uint32_t bits = value ? mask[word] : ~mask[word]; bits; bits &= bits - 1) {
@@ -97,7 +97,7 @@ static void apply(sampler *self, candidates *all) {
     all->selected = -1;
     if (matcher->failure) {
         int32_t end = (int32_t)matcher->tables->vocabulary->end_tokens.ids[0];
-        /* A lone candidate is the host asking about that very token. */
+        /* With a single candidate the host is asking whether that token is allowed, so it must not be replaced. */
         if (all->size > 1) all->data[0] = (candidate){end, 0, 1}, all->size = 1;
         else if (all->data[0].id != end) all->data[0].logit = -INFINITY;
         return;

@@ -1,11 +1,12 @@
-/* Decides which tokens fit in what is left. A completion never takes more tokens than bytes, so most of the time its
- * distance settles the matter and nothing is spelled out. See budget.h. */
+/* Decides which tokens fit in the budget. A completion never takes more tokens than bytes, so its length in bytes
+ * usually settles the question, and it is tokenized only when the budget is nearly spent. */
 #include "match/budget.h"
 
 enum { BYTES_SPELLED_A_STEP = 1 << 18, BYTES_SPELLED_A_SUCCESSOR = 256 };
 
-/* Completions share their tails, apart from a detour and a list without repeats. Where those are long and the choices
- * many, a choice costs its bytes. That depends on the state alone, so masks do not depend on what is cached. */
+/* Completions share their tails, so building one usually costs only its detour from the state's shortest one, plus any
+ * DISTINCT list, which cannot be shared. If that is too much for this many successors, a successor is charged one token
+ * per byte instead. The rule looks only at the state, so masks do not depend on what is cached. */
 static lx_successors *successors_of(lx_tables *tables, lx_item_set *state) {
     if (state->successors) return state->successors;
     lx_successors *successors = lx_find_successors(tables, state);
@@ -23,7 +24,7 @@ static uint64_t cost_of(lx_tables *tables, lx_successor *successor) {
     return successor->completion ? successor->completion->cost : successor->distance;
 }
 
-/* One token is this step's and one is the end's. */
+/* The 2 counts this step's token and the end token. */
 static bool fits(lx_tables *tables, lx_successor *successor, uint64_t left) {
     if (successor->distance + 2 <= left) return true;
     uint64_t longest_token = LX_MAX(tables->vocabulary->trie.node->height, 1u);

@@ -1,4 +1,5 @@
-/* The lock, the memory budget and the shared lexemes. See cache.h. */
+/* Runs calls under the cache's lock, empties the cache when it is full, and interns lexemes. A vocabulary is created
+ * and freed here, together with its cache. */
 #include <stdlib.h>
 
 #include "match/tables.h"
@@ -13,7 +14,7 @@ static uint64_t hash_lexeme(const lx_lexeme_key *key) {
                    (uint64_t)key->spelling * 2 + key->counts_tokens);
 }
 
-/* The lexemes that tables still use stay. The map has room for them, since it held them before. */
+/* Keeps the lexemes that tables still use. Adding them back cannot fail, because the map held them before. */
 static void drop_unused_lexemes(lx_cache *cache) {
     if (cache->lexemes.slots) memset(cache->lexemes.slots, 0, cache->lexemes.capacity * sizeof *cache->lexemes.slots);
     cache->lexemes.size = cache->lexeme_bytes = 0;
@@ -107,7 +108,7 @@ void lx_account_states(lx_tables *tables) {
 lx_status lx_with_cache(lx_tables *tables, void (*work)(void *), void *argument) {
     lx_cache *cache = tables->cache;
     lx_lock_acquire(&cache->lock);
-    /* Emptying a cache that matchers refill at once, just by catching up, would make every step a replay. */
+    /* If the matchers' replays alone filled the cache, every step would empty it again. So it may hold twice that. */
     if (lx_cache_size(cache) > LX_MAX(cache->limit, 2 * cache->replayed_bytes)) empty(cache);
     cache->work.spent = 0;
     lx_status status = lx_catch(work, argument);
@@ -145,7 +146,7 @@ lx_lexeme *lx_acquire_lexeme(lx_vocabulary *vocabulary, const lx_lexeme_key *key
         lx_require(cache->lexeme_bytes <= LX_LARGEST_ARENA, LX_LIMIT);
         lexeme = lx_try_zeroed(sizeof *lexeme);
         lx_require(lexeme != NULL, LX_NO_MEMORY);
-        /* Listed at once, so that it is freed with the unused ones if building it fails. */
+        /* Linked in before it is built, so that a failed build is freed with the unused lexemes. */
         lexeme->older = cache->newest_lexeme;
         cache->newest_lexeme = lexeme;
         lexeme->key = *key;

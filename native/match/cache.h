@@ -1,7 +1,8 @@
-/* All that changes in a vocabulary and in its tables, behind one lock and under one memory budget.
+/* The cache: all the mutable data of a vocabulary and its tables, behind one lock and under one memory limit.
  *
- * When the budget is spent, everything is dropped at once and a new epoch begins. Nothing else is ever freed early, so
- * cached records point at each other freely. A matcher from an older epoch replays its tokens. */
+ * When the limit is reached, everything is dropped at once and a new epoch begins. Nothing is freed at any other time
+ * while its tables live, so cached records may point at each other freely. A matcher from an older epoch rebuilds its
+ * state by replaying its tokens. */
 #ifndef LX_CACHE_H
 #define LX_CACHE_H
 
@@ -21,8 +22,8 @@ typedef struct lx_cache {
     uint64_t epoch;
     size_t limit;
     size_t state_bytes;    /* over all tables */
-    size_t lexeme_bytes;   /* of those made in this epoch */
-    size_t replayed_bytes; /* what matchers needed to catch up with this epoch */
+    size_t lexeme_bytes;   /* of the lexemes made in this epoch */
+    size_t replayed_bytes; /* what the matchers' replays have added in this epoch */
     lx_work work;          /* of the current step */
 
     lx_tables *newest_tables;
@@ -38,7 +39,7 @@ size_t lx_cache_size(const lx_cache *cache);
 void lx_retain(lx_cache *cache, size_t *references);
 bool lx_release(lx_cache *cache, size_t *references);
 
-/* Runs work(argument), guarded and under the lock, after emptying the cache if it is full. */
+/* Runs work(argument) in lx_catch() and under the lock, after emptying the cache if it is full. */
 lx_status lx_with_cache(lx_tables *tables, void (*work)(void *), void *argument);
 /* Brings cache->state_bytes up to date with these tables. */
 void lx_account_states(lx_tables *tables);

@@ -1,8 +1,9 @@
-/* Closes seeds: follows forks, returns and calls up to the terminals that can be read next.
+/* The closure of a kernel: Earley's completion and prediction, up to the terminals that can be read next.
  *
- * First come the seeds' own rules and those that they return to. Calls wait. Then the called rules open one by one in
- * order of rank, each with all of its callers as its context. A rule that opens here does not return here: its callers
- * step over it if it is nullable, and a repeat counts only the rounds that read something. */
+ * First the kernel items follow forks and return to their callers, and any calls are queued. Then the called rules are
+ * entered in the order of call_order.c, each once, with the set of all its callers as its context. A rule entered here
+ * never returns here. Instead its callers step over it if it is nullable, and a repeat counts only the rounds that read
+ * something. */
 #include "match/tables.h"
 
 typedef struct {
@@ -105,7 +106,7 @@ static void close_open_items(closing *c) {
     w->open.size = 0;
 }
 
-/* A caller that would only return hands on its own callers, so that right recursion needs no stack. */
+/* Adds a caller to the context. A tail call adds its own context instead, so right recursion needs no stack. */
 static void join_context(closing *c, const lx_item *caller) {
     bool is_tail = !caller->position && caller->context;
     const lx_item *items = is_tail ? caller->context->items : caller;

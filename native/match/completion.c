@@ -1,7 +1,8 @@
-/* Spells out an item's shortest completion, and counts the fewest tokens for it.
+/* Builds an item's shortest completion, and counts the fewest tokens that spell it.
  *
- * It follows the nearest way forward until it meets an item whose completion is known, and then builds the list
- * backwards, so that each new byte costs one descent of the vocabulary's trie. Tokens may span terminals and rules. */
+ * It follows the least distances forward until it meets an item whose completion is cached. Then it prepends the
+ * symbols in reverse, and finds the cheapest tokenization by dynamic programming: one descent of the vocabulary's trie
+ * for each byte. A token may cross the ends of terminals and rules. */
 #include "match/budget.h"
 
 enum { LONG_RUN = 16 };
@@ -41,8 +42,8 @@ static lx_item step_distinct(lx_tables *tables, const lx_position *position, lx_
     return enter_rule(tables, rules[1 + part], item);
 }
 
-/* The token that pads a lexeme from here to its minimum length, a whole number of times, or NULL. Taking it as one
- * symbol spares counting the tokens of a long run byte by byte. */
+/* A token that is a long run of the padding byte, if the characters missing to the minimum length are a multiple of its
+ * length. Otherwise NULL. Taking it as one symbol avoids tokenizing a long run byte by byte. */
 static const lx_string *padding_token(const lx_tables *tables, const lx_position *position, lx_item item) {
     const lx_path_step *padding = &position->lexeme->padding;
     const lx_string *run = &tables->vocabulary->longest_run[padding->bytes[0]];
@@ -72,7 +73,7 @@ static lx_item step_terminal(lx_tables *tables, const lx_position *position, lx_
     return next;
 }
 
-/* One step along the nearest way. What it reads is appended to the workspace's symbols. */
+/* One step along the shortest completion. Appends what it reads to the workspace's symbols. */
 static lx_item step(lx_tables *tables, lx_item item) {
     const lx_position *position = lx_position_of(tables, &item);
     switch (position->kind) {
@@ -95,7 +96,7 @@ static const lx_completion *prepend(lx_tables *tables, uint32_t symbol, const lx
     lx_completion *first = LX_NEW(&tables->states.arena, lx_completion, 1);
     if (symbol >= 256) return *first = (lx_completion){rest, rest, symbol - 256, rest->cost + 1, symbol}, first;
     *first = (lx_completion){rest, NULL, 0, LX_NONE, symbol};
-    /* Tokens end only where units can go on, since the mask allows no others. */
+    /* A token may begin only where a unit could, because masks allow only tokens after which units can finish. */
     bool begins_unit = false, is_in_character = true;
     const lx_trie_node *node = vocabulary->trie.node, *best = NULL;
     for (const lx_completion *at = first; at->symbol < 256 && (node = lx_child(node, at->symbol)) != NULL;

@@ -1,6 +1,7 @@
-/* Dynamic parts. Each text that a part has read is a segment with a trie of options. The core asks for those by
- * failing with LX_NEEDS_OPTIONS, and keeps the answers for the life of the tables. Readings that reach one text by
- * different options share its segment. */
+/* Dynamic parts, whose options come from a callback. A segment is a text that such a part has read, with the trie of
+ * the options that may follow it. The core never runs the callback: it queues a question and fails with
+ * LX_NEEDS_OPTIONS, and the caller answers and tries again. Answers are kept for the life of the tables. Different
+ * sequences of options that spell one text share its segment. */
 #include <stdlib.h>
 
 #include "match/tables.h"
@@ -40,7 +41,8 @@ static lx_segment *extend_segment(lx_tables *tables, const lx_segment *segment, 
     text->size = 0;
     LX_APPEND(*text, segment->text.bytes, segment->text.size);
     for (const lx_trie_node *node = tables->network.literals.at + segment->options; node != end;) {
-        /* The layout is depth first, so `end` is a child, or below the last child whose children are not past it. */
+        /* Finds the path to `end`. Nodes are laid out depth first, so `end` is a child, or it lies below the last child
+         * whose own children begin at or before it. */
         const lx_trie_node *children = lx_children(node), *after = children + node->fanout;
         node = end < after ? end : after - 1;
         while (node != end && (!node->fanout || lx_children(node) > end)) node--;

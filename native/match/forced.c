@@ -1,4 +1,5 @@
-/* Forced text: the bytes that come next whatever the model does, and the tokens of it that are safe to feed. */
+/* Forced text: the bytes that must come next whatever the model does. A host can feed their tokens without sampling,
+ * except for a tail where the model could have chosen a longer token that reaches past the forced text. */
 #include "match/matcher.h"
 
 typedef struct {

@@ -1,8 +1,9 @@
-/* Finds a state's tokens by walking the grammar, not the vocabulary.
+/* Computes a state's mask by walking the grammar, not the vocabulary.
  *
- * A stop is a place in a trie of tokens, with the state that reads on from there. Literals descend that trie along
- * their own. A lexeme looks up its span. Wherever a terminal ends inside a token, the state after it makes a new stop.
- * Tokens count only if the item that they lead to can be completed, which keeps dead ends out. */
+ * A task is a node in a trie of tokens, with the state that reads on from there. The first is the vocabulary's root
+ * with the current state. A literal item intersects its trie with the tokens' trie, and a lexeme item looks up its
+ * span. Where a terminal ends inside a token, the state after that terminal makes a new task for the token's rest. A
+ * token is allowed only if the item that it leads to can be completed, so there are no dead ends. */
 #include "match/mask.h"
 
 enum { LONGEST_COPIED_RUN = 6, MOST_MASKS = 3 };
@@ -48,7 +49,7 @@ static lx_item_set *state_after(lx_tables *tables, const lx_item *item) {
 
 static void leave_segment(walker *k, const lx_item *item, lx_cursor cursor, const lx_trie_node *end) {
     lx_item kernel_item = lx_next_segment(k->tables, item, end);
-    /* Without options the walk goes on, so that the caller can answer all questions at once. */
+    /* If the options are not known yet, the walk still goes on, so that it collects all its questions in one pass. */
     if (lx_segment_of(k->tables, &kernel_item)) add_task(k, cursor, lx_close(k->tables, &kernel_item, 1));
     else k->lacks_options = true;
 }
@@ -93,7 +94,7 @@ static void walk_literals(walker *k, lx_item item, lx_cursor cursor) {
 #define BIT(byte) (1u << (byte) % 32)
 static const lx_byte_set PUNCTUATION = {{BIT('\n'), BIT(' ') | BIT(',') | BIT(':'), BIT(']'), BIT('}')}};
 
-/* At least the bytes that a state after a terminal can read. */
+/* A superset of the bytes that a state can read first. */
 static const lx_byte_set *first_bytes(lx_tables *tables, lx_item_set *state) {
     if (state->first_bytes) return state->first_bytes;
     lx_byte_set *bytes = LX_ZEROED(&tables->states.arena, lx_byte_set, 1);
@@ -106,7 +107,7 @@ static const lx_byte_set *first_bytes(lx_tables *tables, lx_item_set *state) {
             for (unsigned at = 0; at < node->fanout; at++) lx_set_bit(bytes->bits, lx_children(node)[at].byte);
         }
     }
-    /* What follows a JSON value varies with its place, and one span for all those places is cheaper than one each. */
+    /* The punctuation after a JSON value varies with its place. Rounding it up lets all those places share a span. */
     bool is_punctuation = state->size > state->is_accepting;
     for (int word = 0; word < 8; word++) is_punctuation &= !(bytes->bits[word] & ~PUNCTUATION.bits[word]);
     return state->first_bytes = is_punctuation ? &PUNCTUATION : bytes;
@@ -117,7 +118,7 @@ const lx_span *lx_item_span(lx_tables *tables, const lx_item *item, lx_cursor cu
     const lx_position *position = lx_position_of(tables, item);
     *follow = state_after(tables, item);
     lx_span_key key = {cursor.node, position->lexeme, item->at, LX_NONE, 0, by_state, *first_bytes(tables, *follow)};
-    /* Counts beyond the longest token's reach all give one span. */
+    /* A length bound that no token can reach is left out of the key, or capped, so that more items share a span. */
     uint32_t reach = cursor.node->height;
     if (position->max != LX_NONE && position->max - item->count < reach + position->lexeme->most_steps)
         key.room = position->max - item->count;
@@ -125,15 +126,16 @@ const lx_span *lx_item_span(lx_tables *tables, const lx_item *item, lx_cursor cu
     return lx_span_of(&tables->cache->spans, &key, cursor.ids);
 }
 
-/* Follows the tokens along a lexeme's excluded strings. Those that spell one to its end are taken out of `exits`.
- * Those that stop on the way may have further to go than their group: they get their own choices, and are *except. */
+/* Corrects a shared span for a lexeme's excluded strings, by intersecting their trie with the tokens. Returns `exits`
+ * without the tokens that finish an excluded string. A token that ends inside one may need a longer completion than the
+ * rest of its group, so for the budget it gets a successor of its own and is listed in *except. */
 static const lx_exits *walk_guard(walker *k, lx_item item, lx_cursor cursor, const lx_exits *exits, lx_tokens *except) {
     const lx_trie_node *literals = k->tables->network.literals.at;
     const lx_lexeme *lexeme = lx_position_of(k->tables, &item)->lexeme;
     lx_workspace *w = k->w;
     w->excepted.size = w->subset.size = 0;
     lx_pair_children(&w->pairs, (lx_node_pair){cursor.node, literals + item.guard});
-    /* Beside each pair, the lexeme's state before its byte. */
+    /* w->subset runs parallel to w->pairs, and holds the lexeme's state before each pair's byte. */
     for (uint32_t state = item.at;;) {
         while (w->subset.size < w->pairs.size) LX_PUSH(w->subset, state);
         if (!w->pairs.size) break;
@@ -228,7 +230,8 @@ void lx_write_mask(const lx_vocabulary *vocabulary, const lx_mask *mask, uint32_
                 vocabulary->words);
 }
 
-/* Puts the runs that are masks first, once each. Returns whether the parts are so many that one mask is better. */
+/* Moves the runs that are bit masks to the front and drops their duplicates. Returns whether there are so many parts
+ * that they should be merged into one mask. */
 static bool tidy_runs(lx_workspace *w, const lx_vocabulary *vocabulary) {
     size_t masks = 0, listed = w->singles.size;
     for (size_t at = 0; at < w->runs.size; at++) {

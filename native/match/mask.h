@@ -1,18 +1,19 @@
-/* A state's allowed tokens. The tables own these records until the next epoch. */
+/* The tokens that a state allows, in two forms: a mask for ordinary steps, and successors for the token budget. The
+ * tables own both until the next epoch. */
 #ifndef LX_MASK_H
 #define LX_MASK_H
 
 #include "match/tables.h"
 
-/* Mostly pointers to tokens that the vocabulary holds. Runs that are masks come first. */
+/* A union of single tokens and of runs, which are token sets shared with spans and tries. Bit masks come first. */
 typedef struct lx_mask {
-    uint64_t farthest; /* no allowed token leads to a longer shortest completion */
+    uint64_t farthest; /* an upper bound on the distance after any allowed token */
     const uint32_t *singles;
     uint32_t single_count, run_count;
     lx_tokens runs[];
 } lx_mask;
 
-/* The same tokens, by the item that they lead to. */
+/* The same tokens, grouped by the item that they lead to. */
 typedef struct lx_successors {
     size_t count;
     lx_successor at[];
@@ -20,9 +21,9 @@ typedef struct lx_successors {
 
 const lx_mask *lx_mask_of(lx_tables *tables, lx_item_set *state);
 lx_successors *lx_find_successors(lx_tables *tables, lx_item_set *state);
-/* Overwrites the vocabulary's words of `out`. End tokens are left out. */
+/* Overwrites the mask `out`. End tokens are left out. */
 void lx_write_mask(const lx_vocabulary *vocabulary, const lx_mask *mask, uint32_t *out);
-/* The span of a lexeme's item below `cursor`, and in *follow the state after the lexeme. */
+/* The span of a lexeme item on the tokens below `cursor`. Sets *follow to the state after the lexeme. */
 const lx_span *lx_item_span(lx_tables *tables, const lx_item *item, lx_cursor cursor, bool by_state,
                             lx_item_set **follow);
 

@@ -1,4 +1,4 @@
-/* Follows one sequence. Each public function hands a job to the cache, which runs it under the lock. */
+/* The matcher's public functions. Each packs its arguments into a job, which lx_with_cache() runs under the lock. */
 #include "match/matcher.h"
 
 #include <math.h>
@@ -11,7 +11,7 @@ static uint64_t tokens_left(const lx_matcher *matcher, size_t used) {
     return matcher->max_tokens > used ? matcher->max_tokens - used : 0;
 }
 
-/* Where the sequence stands if `token` follows its first `used` tokens. */
+/* The parse after `token`, if it follows the sequence's first `used` tokens. Fails if it is not allowed there. */
 static lx_parse parse_after(lx_matcher *matcher, size_t used, uint32_t token) {
     lx_tables *tables = matcher->tables;
     const lx_step *step = &matcher->steps.at[used];

@@ -1,4 +1,4 @@
-/* A matcher: the tokens of one sequence, and where it stood after each. */
+/* A matcher follows one sequence. It keeps the parse after every token, so a rollback only shortens its arrays. */
 #ifndef LX_MATCHER_H
 #define LX_MATCHER_H
 
@@ -19,7 +19,7 @@ struct lx_matcher {
     LX_VECTOR(int32_t) tokens;
     lx_bytes text;
     lx_words bits;    /* room for a mask */
-    bool is_steering; /* what was observed at this step */
+    bool is_steering; /* the budget removed the best token observed at this step */
     lx_status failure;
 };
 
@@ -29,14 +29,14 @@ lx_item_set *lx_matcher_state(lx_matcher *matcher);
 /* Fills matcher->bits with the allowed tokens. */
 lx_status lx_matcher_fill_bits(lx_matcher *matcher);
 
-/* Logits at a stride, of tokens 0 and up, or of the tokens whose ids lie at the same stride. */
+/* Logits at a stride. `ids` has their tokens at the same stride, or is NULL if logit i belongs to token i. */
 typedef struct {
     const float *logits;
     const int32_t *ids;
     size_t count, stride;
 } lx_scores;
 
-/* Fills matcher->bits too, and notes whether the budget removes the best of the scores. */
+/* Fills matcher->bits, and notes whether the budget removes the best token that the grammar allows. */
 lx_status lx_matcher_observe_scores(lx_matcher *matcher, lx_scores scores);
 
 #endif

@@ -1,8 +1,8 @@
-/* Moves items through text, a byte at a time. Terminals that end on the same byte are closed together, and only the
- * state after a whole token is interned. */
+/* Earley's scan step: moves items over text, a byte at a time. The items after all terminals that end on one byte are
+ * closed together. The items in the middle of a token are not interned. */
 #include "match/tables.h"
 
-/* Moves an item over a byte. Returns false if it cannot read it, and else says what it can do afterwards. */
+/* Moves an item over a byte, or returns false. Tells whether its terminal can then go on, and whether it may end. */
 static inline bool move(const lx_tables *tables, lx_item *item, uint8_t byte, bool begins_token, bool *continues,
                         bool *may_end) {
     const lx_position *position = lx_position_of(tables, item);
@@ -32,14 +32,14 @@ static inline bool move(const lx_tables *tables, lx_item *item, uint8_t byte, bo
     return true;
 }
 
-/* Only lexemes can reach one item in two ways. */
+/* Adds an item, unless it is a duplicate. Only lexeme items can be, since a trie has one path to each node. */
 static inline void keep(lx_tables *tables, lx_items *items, const lx_item *item, bool may_repeat) {
     if (!may_repeat || lx_position_of(tables, item)->kind != LX_LEXEME ||
         lx_seen_add(&tables->cache->workspace.read, item))
         LX_PUSH(*items, *item);
 }
 
-/* Like lx_read_byte(), with the seeds in the workspace closed along with those that the byte gives. */
+/* As lx_read_byte(), but kernel items that are already in the workspace are closed along with the new ones. */
 static lx_frontier read_byte(lx_tables *tables, lx_frontier frontier, uint8_t byte, bool begins_token) {
     lx_workspace *w = &tables->cache->workspace;
     lx_items *moved = &w->frontiers[frontier.items == w->frontiers[0].at];

@@ -3,10 +3,11 @@
  *   "LXTABLES", the version, the vocabulary's fingerprint (64 bits), the program's size in bytes, the program (padded
  *   to whole words), spans until the last 8 bytes, and lx_hash() of all before those (64 bits).
  *
- * A span is one at the vocabulary's root: the index of its lexeme node, its state, room, shortfall, follow (8 words),
- * most room, doors (a count and their bytes), exits (a count and pairs of token and size), and its tokens. Those are a
- * count and a list, or the count with MASK set and then an earlier mask's number, or LX_NONE and a new mask. Spans only
- * save time: a version that numbers lexeme states differently can skip them and still load the program. */
+ * Each span (see span.h) is at the vocabulary's root. It has the index of its lexeme node, its state, room, shortfall,
+ * follow (8 words), most room, large exits (a count and their bytes), exits (a count and pairs of token and size), and
+ * its tokens. Those are a count and a list, or the count with MASK set and then an earlier mask's number, or LX_NONE
+ * and a new mask. Spans only save time: a version that numbers lexeme states differently can skip them and still load
+ * the program. */
 #include <stdlib.h>
 
 #include "match/mask.h"
@@ -71,7 +72,7 @@ static void put_span(saved *s, const lx_span *span) {
     put_tokens(s, span->group_count ? span->groups->tokens : (lx_tokens){NULL, NULL, 0});
 }
 
-/* Queues a state if it has an item at a place that no earlier state had. */
+/* Queues a state if one of its items is at a position and terminal state that no earlier item had. */
 static void discover(saved *s, lx_frontier frontier) {
     bool is_new = false;
     for (size_t at = 0; at < frontier.size; at++)
@@ -79,6 +80,7 @@ static void discover(saved *s, lx_frontier frontier) {
     if (is_new && s->states.size < MOST_STATES) LX_PUSH(s->states, lx_intern(s->tables, frontier.items, frontier.size));
 }
 
+/* Searches the states breadth first, and writes the span of each lexeme item that lies between two characters. */
 static void put_spans(saved *s) {
     lx_tables *tables = s->tables;
     size_t limit = s->words.size + MOST_SPAN_WORDS;

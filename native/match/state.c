@@ -1,4 +1,5 @@
-/* Interns sets of items and subsets of parts, and measures them. See state.h. */
+/* Interns item sets, so that equal sets are one pointer and whatever is cached on a set is computed once. Also numbers
+ * the subsets of parts that DISTINCT positions have used, so that an item can hold one in a word. */
 #include "match/tables.h"
 
 static const lx_subset EMPTY_SUBSET = {NULL, 0, 0};

@@ -1,9 +1,10 @@
-/* States of a network, made on demand and interned.
+/* The parser's states: Earley item sets, made on demand and interned like the states of a lazy DFA.
  *
- * An item is a place in a rule, with the context that the rule returns to. A state is a set of items at terminals. A
- * context is a set too, of the items that go on after the call: all callers of a rule at one place in the text share
- * it, so alternatives that nest do not multiply stacks. Sets keep the order in which their items were found, which
- * depends on the text alone, and so does every choice among equals. */
+ * An item is a position in the network with its progress there. In place of an origin it has a context: the interned
+ * set of items at which its rule's callers go on. That makes a graph-structured stack, so nested alternatives do not
+ * multiply stacks. A kernel item has just arrived at its position, and a state is the closure of some kernel items,
+ * with only the items at terminals kept. Sets keep their items in the order found, which depends on the text alone, so
+ * ties are always broken the same way. */
 #ifndef LX_STATE_H
 #define LX_STATE_H
 
@@ -11,12 +12,12 @@
 
 typedef struct lx_item_set lx_item_set;
 
-/* Compared as bytes, so it has no padding. */
+/* Items are compared with memcmp(), so the struct must have no padding. */
 typedef struct {
     lx_item_set *context; /* NULL in the outermost rule, where position 0 means that the text may end */
     uint32_t position;
-    uint32_t at;    /* a lexeme's state or a trie's node; LX_NONE in a seed, which is yet to be closed */
-    uint32_t count; /* a repeat's rounds, a lexeme's length, a subset's number, or a dynamic segment's plus one */
+    uint32_t at;    /* the lexeme's state or the literal trie's node; LX_NONE in a kernel item */
+    uint32_t count; /* a repeat's rounds, a lexeme's length, a DISTINCT's subset, or a dynamic segment plus one */
     uint32_t guard; /* as in lx_progress; at a DISTINCT position, LX_SEPARATED once the separator is read */
 } lx_item;
 
@@ -66,13 +67,13 @@ const lx_subset *lx_subset_of(const lx_tables *tables, const lx_item *item);
 /* The number of the item's subset with one more part. */
 uint32_t lx_subset_with(lx_tables *tables, const lx_item *item, uint32_t part);
 
-/* The state that seeds lead to without reading anything. */
+/* The closure of kernel items: the state that they lead to without reading anything. */
 lx_item_set *lx_close(lx_tables *tables, const lx_item *kernel, size_t size);
 lx_item_set *lx_start_state(lx_tables *tables);
-/* The item that a terminal's seed begins as. */
+/* Turns a kernel item at a terminal into the item at that terminal's first byte. */
 lx_item lx_open_terminal(lx_tables *tables, lx_item kernel_item);
 
-/* Items on their way through a text. They last until the workspace is next used, unless `state` holds them. */
+/* The items after some bytes. Unless `state` holds them, they are not interned and live in the workspace. */
 typedef struct {
     const lx_item *items;
     size_t size;
@@ -90,7 +91,7 @@ static inline bool lx_frontier_is_accepting(lx_frontier frontier) {
 lx_frontier lx_read_byte(lx_tables *tables, lx_frontier frontier, uint8_t byte, bool begins_token);
 /* The state after a text or special token. Its distance is LX_NEVER if the token is not allowed. */
 lx_item_set *lx_read_token(lx_tables *tables, lx_item_set *state, uint32_t token);
-/* The bytes after which the front can still be completed; all of them where a token terminal comes next. */
+/* The bytes after which the frontier can still be completed. If a token terminal comes next, all bytes. */
 lx_byte_set lx_next_bytes(lx_tables *tables, lx_frontier frontier);
 
 #endif

@@ -1,4 +1,5 @@
-/* Makes and frees tables. Only the lexemes are shared, so a large grammar is built without holding the lock. */
+/* Builds tables from a program, and frees them. The lock is held only to intern the lexemes, so building a large
+ * grammar does not stall other threads. */
 #include "match/tables.h"
 
 #include <stdlib.h>
@@ -41,7 +42,7 @@ static void build_network(void *argument) {
     lx_network_order_calls(network, &job->arena);
 }
 
-/* A text that units cannot make up may still begin with a longer token. */
+/* The vocabulary's units can spell no whole text, but a longer token may cover the characters that they lack. */
 static void require_first_token(void *argument) {
     lx_item_set *start = lx_start_state(argument);
     const lx_mask *mask = lx_mask_of(argument, start);

@@ -1,10 +1,10 @@
-/* Tables: a network on a vocabulary, with the states found so far. */
+/* Tables: one grammar's network on one vocabulary, with the parser states found so far. */
 #ifndef LX_TABLES_H
 #define LX_TABLES_H
 
 #include "match/cache.h"
 
-/* The text that a dynamic part has read, and the options after it. */
+/* A text that a dynamic part has read, and the options after it. See dynamic.c. */
 typedef struct {
     lx_string text; /* its id is the segment's number */
     uint32_t callback;
@@ -43,7 +43,7 @@ static inline const lx_position *lx_position_of(const lx_tables *tables, const l
     return &tables->network.positions.at[item->position];
 }
 
-/* The seed of what follows an item's terminal. */
+/* The kernel item after an item's terminal. */
 static inline lx_item lx_after(const lx_tables *tables, const lx_item *item) {
     return lx_kernel_item(lx_position_of(tables, item)->next, item->context);
 }
@@ -54,9 +54,9 @@ static inline uint64_t lx_distance_after(const lx_tables *tables, const lx_item 
     return item->context ? lx_add_distances(own, item->context->distance) : own;
 }
 
-/* The seed of a dynamic item's next segment, where its option ends at `node`. */
+/* The kernel item of a dynamic item's next segment, after the option that ends at `node`. */
 lx_item lx_next_segment(lx_tables *tables, const lx_item *item, const lx_trie_node *node);
-/* A dynamic seed's segment. If it has no options yet, the caller is asked for them and this returns NULL. */
+/* The segment of a dynamic kernel item. If it has no options yet, this queues a question and returns NULL. */
 const lx_segment *lx_segment_of(lx_tables *tables, const lx_item *kernel_item);
 
 #endif

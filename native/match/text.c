@@ -1,4 +1,4 @@
-/* Matches plain text, on a vocabulary whose tokens are the 256 bytes. */
+/* Matches plain text with no model: the same parser, on a vocabulary whose tokens are the 256 bytes. */
 #include "match/budget.h"
 
 lx_status lx_tables_new_for_text(const uint8_t *program, size_t size, lx_tables **tables) {
@@ -32,7 +32,7 @@ static bool is_viable(const lx_tables *tables, lx_frontier frontier) {
     return false;
 }
 
-/* The front before the last byte lasts, since the workspace has two. */
+/* The workspace alternates between two frontiers, so the one before a refused byte is still valid afterwards. */
 static void scan(void *argument) {
     scanning *job = argument;
     lx_tables *tables = job->tables;

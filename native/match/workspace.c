@@ -1,4 +1,4 @@
-/* See workspace.h. */
+/* Grows and frees the scratch memory of workspace.h. */
 #include "match/workspace.h"
 
 #include <stdlib.h>

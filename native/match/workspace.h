@@ -1,11 +1,11 @@
-/* Working memory that the holder of the cache's lock borrows, so that a step allocates nothing. */
+/* Scratch memory that is reused by whoever holds the cache's lock, so that a step seldom allocates. */
 #ifndef LX_WORKSPACE_H
 #define LX_WORKSPACE_H
 
 #include "lexeme/span.h"
 #include "match/state.h"
 
-/* A set of items that is emptied in constant time. */
+/* A hash set of items. A slot counts only if it has the current round, so the set is emptied in constant time. */
 typedef struct {
     struct lx_mark {
         lx_item item;
@@ -28,37 +28,38 @@ static inline bool lx_seen_add(lx_seen *seen, const lx_item *item) {
     }
 }
 
-/* Tokens that lead to one item, less those in `except`. */
+/* An item, and the tokens that lead to it: those in `tokens` but not in `except`. */
 typedef struct {
     lx_tokens tokens, except;
     lx_item item;
     uint64_t distance;
-    bool costs_bytes;                       /* because its completion is too much work to spell out */
+    bool costs_bytes; /* charged one token per byte, because its completion is too much work to build */
     const struct lx_completion *completion; /* filled in on demand */
 } lx_successor;
 
+/* The tokens below `cursor` are still to be read from `state`. */
 typedef struct {
     lx_cursor cursor;
     lx_item_set *state;
 } lx_walk_task;
 
 typedef struct {
-    /* Closing */
+    /* closure.c */
     lx_seen closed, joined;
     lx_items open, terminals, callers, context;
     lx_words callees, subset;
     lx_heap calls;
-    /* Reading */
+    /* read.c */
     lx_seen read;
     lx_items frontiers[2], kernel;
-    /* Walking */
+    /* mask.c */
     lx_seen walked;
     LX_VECTOR(lx_walk_task) tasks;
     lx_node_pairs pairs;
     LX_VECTOR(lx_tokens) runs;
     LX_VECTOR(lx_successor) successors;
     lx_words singles, bits, excepted;
-    /* Completing */
+    /* completion.c */
     LX_VECTOR(struct lx_checkpoint {
         lx_item item;
         size_t offset;

@@ -1,4 +1,4 @@
-/* Sorts the tokens into shapes. See shape.h. */
+/* Puts each text token in the first class that it fits, and builds each class's mask, trie and buckets. */
 #include "vocabulary/vocabulary.h"
 
 static const lx_range LOWERCASE[] = {{'a', 'z'}};
@@ -43,7 +43,7 @@ static uint32_t decode(lx_string text, uint32_t *at) {
     return point < LEAST[more] ? LX_NONE : point;
 }
 
-/* The length of the token's body in this shape, or 0 if it has another. */
+/* The characters in the token's body, or 0 if the token does not fit this class. */
 static uint32_t body_length(const lx_token_class *token_class, lx_string text) {
     if (token_class->headless != (text.bytes[0] >= LX_HEAD_COUNT)) return 0;
     uint32_t length = 0;

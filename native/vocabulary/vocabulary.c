@@ -1,4 +1,4 @@
-/* Makes a vocabulary from its tokens' bytes. */
+/* Copies a vocabulary's tokens and derives what all grammars share: its fingerprint, trie, token classes and units. */
 #include "vocabulary/vocabulary.h"
 
 #include <stdlib.h>
@@ -66,7 +66,8 @@ static void find_units(vocabulary_job *job) {
     vocabulary->wide_units = keep_ids(job);
 }
 
-/* Among bytes with equally long runs, letters and digits come first, and control characters last. */
+/* Ranks the bytes as filler for a minimum length: the longer a run of the byte that is one token, the better. Letters
+ * and digits win ties, and control characters come last. */
 static void rank_padding_bytes(lx_vocabulary *vocabulary) {
     uint32_t merit[256];
     for (unsigned byte = 0; byte < 256; byte++) {

@@ -1,4 +1,5 @@
-/* A vocabulary: the tokens' bytes and what is derived from them once. Only `cache` ever changes. */
+/* A vocabulary: the tokens' bytes and what is derived from them once. Only `cache` ever changes, and the code below
+ * match/ never looks into it. */
 #ifndef LX_VOCABULARY_H
 #define LX_VOCABULARY_H
 
@@ -22,10 +23,11 @@ struct lx_vocabulary {
     lx_cursor trie; /* of the text tokens */
     lx_token_class token_classes[LX_TOKEN_CLASS_COUNT];
 
-    /* A unit is a token that lies within one character. A text can be spelled if units make it up. */
+    /* A unit is a token that covers one character or a part of one. A text counts as spellable if it splits into units.
+     * In most vocabularies every byte is a token, and so every text is spellable. */
     bool has_byte[256];
-    bool has_all_bytes;   /* all that UTF-8 uses */
-    lx_tokens wide_units; /* the units that single bytes cannot stand in for */
+    bool has_all_bytes;   /* every byte that UTF-8 uses is a token */
+    lx_tokens wide_units; /* the units with a byte that is not a token by itself */
     /* Lower for a byte that is cheaper to pad with, because long runs of it are one token. */
     uint8_t padding_rank[256];
     lx_string longest_run[256]; /* the longest token that is only this byte, over and over */
@@ -40,7 +42,7 @@ static inline lx_string lx_token_text(const lx_vocabulary *vocabulary, uint32_t 
     return (lx_string){vocabulary->bytes + start, vocabulary->offsets[token + 1] - start, token};
 }
 
-/* A grammar's token terminal: the text and special tokens with these ids, or the text tokens without. */
+/* Whether a token terminal matches: a text or special token within `ids`, or if negated a text token outside them. */
 static inline bool lx_token_in_range(const lx_vocabulary *vocabulary, uint32_t token, lx_range ids, bool negated) {
     bool is_named = token >= ids.low && token <= ids.high;
     uint8_t kind = vocabulary->kinds[token];
