@@ -13,7 +13,7 @@ import json
 import re
 import threading
 import weakref
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
@@ -48,7 +48,7 @@ def token_ids(value: int | Iterable[int] | None) -> list[int]:
 def vocabulary_of(tokenizer: Any, width: int | None, end_tokens: Iterable[int]) -> Vocabulary:
     """The vocabulary for a model with `width` logits, kept for as long as the tokenizer lives and gains no token."""
     ends = frozenset([*end_tokens, *token_ids(tokenizer.eos_token_id)])
-    added = getattr(tokenizer, "added_tokens_decoder", {})
+    added = _added_tokens(tokenizer)
     key = (width, ends, len(added), sum(token.special for token in added.values()))
     with _kept_lock:
         kept = _kept.setdefault(tokenizer, {})
@@ -80,24 +80,68 @@ class _Decoder:
         return spelling.encode()
 
 
-def _read(tokenizer: Any, width: int | None, declared_ends: frozenset[int]) -> Vocabulary:
+_SENTENCEPIECE = _Decoder([("▁", " ")], byte_fallback=True)
+
+
+@dataclass
+class _Tokens:
+    """What a tokenizer says of its tokens, before the rules that all hosts share."""
+
+    ids: dict[str, int]
+    pieces: dict[int, bytes]
+    added: set[int]
+    special: set[int]
+
+
+def _added_tokens(tokenizer: Any) -> Mapping[int, Any]:
+    """A tokenizer that cannot gain tokens may have a method of this name, which only raises."""
+    added = getattr(tokenizer, "added_tokens_decoder", None)
+    return added if isinstance(added, Mapping) else {}
+
+
+def _tokens_of(tokenizer: Any) -> _Tokens:
+    if (instruct := getattr(getattr(tokenizer, "tokenizer", None), "instruct_tokenizer", None)) is not None:
+        return _mistral_common_tokens(instruct.tokenizer)
     decoder, never_text = _decoder_of(tokenizer)
     ids: dict[str, int] = tokenizer.get_vocab()
-    added = tokenizer.added_tokens_decoder
+    added = _added_tokens(tokenizer)
+    pieces = {
+        token: decoder.piece(spelling, literal=token in added and token >= tokenizer.vocab_size)
+        for spelling, token in ids.items()
+        if token not in never_text
+    }
+    special = {token for token, entry in added.items() if entry.special or _LOOKS_SPECIAL.fullmatch(entry.content)}
+    return _Tokens(ids, pieces, set(added), special)
+
+
+def _mistral_common_tokens(model: Any) -> _Tokens:
+    """mistral-common wraps either tiktoken, which gives each token's bytes, or SentencePiece."""
+    spellings: list[str] = model.vocab()
+    special = {*model.special_ids, model.unk_id}
+    piece = getattr(model, "id_to_byte_piece", lambda token: _SENTENCEPIECE.piece(spellings[token]))
+    pieces = {token: piece(token) for token in range(len(spellings)) if token not in special}
+    # Where a text token is spelled like a special one, the spelling names the special one.
+    ids = {spellings[token]: token for token in (*pieces, *special)}
+    return _Tokens(ids, pieces, set(), special)
+
+
+def _read(tokenizer: Any, width: int | None, declared_ends: frozenset[int]) -> Vocabulary:
+    tokens = _tokens_of(tokenizer)
+    ids = tokens.ids
     roles = roles_by_spelling(ids, declared_ends)
-    pieces: list[bytes | None] = [None] * max(max(ids.values(), default=-1) + 1, width or 0)
+    size = max([*ids.values(), *tokens.pieces], default=-1) + 1
+    pieces = [None if token in roles.padding else tokens.pieces.get(token) for token in range(max(size, width or 0))]
     for spelling, token in ids.items():
-        if token not in never_text and token not in roles.padding:
-            pieces[token] = decoder.piece(spelling, literal=token in added and token >= tokenizer.vocab_size)
+        if token in roles.text:
+            pieces[token] = spelling.encode()
 
     width = width or len(pieces)
-    if any(pieces[token] and token not in added for token in range(width, len(pieces))):
+    if any(pieces[token] and token not in tokens.added for token in range(width, len(pieces))):
         raise BackendError(
             f"{_name(tokenizer)} has {len(pieces)} tokens, but the model has only {width} logits. "
             "Is it this model's tokenizer?"
         )
-    special = {token for token, entry in added.items() if entry.special or _LOOKS_SPECIAL.fullmatch(entry.content)}
-    special = (special | roles.special) - roles.text
+    special = (tokens.special | roles.special) - roles.text
     ends = [token for token in roles.end if 0 <= token < width]
     if not ends:
         raise BackendError(f"Neither {_name(tokenizer)} nor the model names an end token. Set tokenizer.eos_token.")
@@ -119,7 +163,7 @@ def _decoder_of(tokenizer: Any) -> tuple[_Decoder, set[int]]:
     if (model := getattr(tokenizer, "sp_model", None)) is not None:
         marked = (at for at in range(len(model)) if model.IsControl(at) or model.IsUnknown(at) or model.IsUnused(at))
         never_text = set(tokenizer.convert_tokens_to_ids([model.IdToPiece(at) for at in marked]))
-        return _Decoder([("▁", " ")], byte_fallback=True), never_text
+        return _SENTENCEPIECE, never_text
     raise _refusal(tokenizer, "it is built on neither the tokenizers library nor SentencePiece")
 
 

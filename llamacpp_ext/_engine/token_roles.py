@@ -29,7 +29,12 @@ _INFILL = {
 }  # fmt: skip
 _ENDING_INFILL = ("fim_pad", "fim_rep", "fim_sep")
 
-_CHANNEL_MARKUP = ("<|channel|>", "<|constrain|>", "<|message|>", "<|start|>")
+# Tags around thoughts and tool calls, which llama.cpp prints so that a chat parser can see them. Tokenizers and model
+# files disagree on whether they are control tokens. native/llama/vocabulary.c has the same list.
+_VISIBLE_TAGS = (
+    "<|channel|>", "<|constrain|>", "<|message|>", "<|start|>",
+    "<|channel>", "<channel|>", "<|tool_call>", "<tool_call|>", "<tool_response|>", '<|"|>',
+)  # fmt: skip
 
 # llama.cpp's converter fills the rows of the embedding that have no token with these, and has given them several types
 # over time. A tokenizer made from a GGUF file keeps them. native/llama/vocabulary.c has the same rule.
@@ -62,7 +67,7 @@ def roles_by_spelling(
             infill[role] = found[0]
             special.add(found[0])
     end = {*declared_ends, *tokens(_ENDS), *(infill[role] for role in _ENDING_INFILL if role in infill)}
-    text = set(tokens(_CHANNEL_MARKUP))
+    text = set(tokens(_VISIBLE_TAGS))
     if tokens(["<|call|>", "<|calls|>"]) and tokens(["<|return|>", "<|flush|>"]):
         # In these chat formats <|end|> closes one message of several.
         text.update(tokens(["<|end|>"]))

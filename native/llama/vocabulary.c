@@ -23,6 +23,15 @@ static bool is_padding(const char *text, int32_t length) {
     return true;
 }
 
+/* Chat tags that are text on every host, however a file marks them. _engine/token_roles.py has the same list. */
+static bool is_visible_tag(const char *text, int32_t length) {
+    static const char *const TAGS[] = {"<|channel|>", "<|constrain|>", "<|message|>",  "<|start|>",        "<|channel>",
+                                       "<channel|>",  "<|tool_call>",  "<tool_call|>", "<tool_response|>", "<|\"|>"};
+    for (size_t at = 0; at < sizeof TAGS / sizeof *TAGS; at++)
+        if (strlen(TAGS[at]) == (size_t)length && !memcmp(TAGS[at], text, (size_t)length)) return true;
+    return false;
+}
+
 static void read_tokens(void *argument) {
     reading *job = argument;
     const lx_llama_functions *llama = job->llama;
@@ -37,7 +46,7 @@ static void read_tokens(void *argument) {
             length = llama->token_to_piece(job->vocab, token, text, LX_LONGEST_TOKEN, 0, special);
             lx_require(length >= 0, LX_LIMIT);
             if (!special && is_padding(text, length)) length = 0;
-            kind = special ? LX_TOKEN_SPECIAL : LX_TOKEN_TEXT;
+            kind = special && !is_visible_tag(text, length) ? LX_TOKEN_SPECIAL : LX_TOKEN_TEXT;
         }
         job->bytes.size += (size_t)length;
         LX_PUSH(job->lengths, (uint32_t)length);

@@ -2,7 +2,9 @@ import copy
 import gc
 import io
 import random
+import shutil
 import weakref
+from importlib.resources import files
 from types import SimpleNamespace
 
 import numpy as np
@@ -10,15 +12,17 @@ import pytest
 import sentencepiece
 import tokenizers
 import transformers
+from gguf import TokenType
 from tokenizers import decoders, models
 
 import llamacpp_ext as lx
+from llamacpp_ext._engine.gguf_metadata import read_metadata
 from llamacpp_ext.bridges import mlx
 from llamacpp_ext.bridges import transformers as hf
 from tests.support.bridges import SMOLLM, T5, Basket, Hero, moods, tokenizer_named
-from tests.support.data import real_vocabulary
+from tests.support.data import data_path, real_vocabulary
 from tests.support.masks import allowed
-from tests.support.models import smollm_gguf
+from tests.support.models import smollm_gguf, write_gguf
 
 TEXT = 'He said:  "naïve 東京 🙂"\n\tand left .'
 LLAMA_STEPS = [decoders.Replace("▁", " "), decoders.ByteFallback(), decoders.Fuse(), decoders.Strip(" ", 1)]
@@ -146,6 +150,59 @@ def test_phi3_is_the_same_from_the_gguf_and_from_the_tokenizer():
     assert vocabulary.pieces == expected.pieces
     assert vocabulary.end_tokens == expected.end_tokens
     assert vocabulary._special_tokens == expected._special_tokens
+
+
+@pytest.mark.parametrize(
+    ("shipped", "name", "prefix"),
+    [
+        ("tekken_240911.json", "tekken.json", ""),
+        ("mistral_instruct_tokenizer_240323.model.v3", "tokenizer.model.v3", " "),
+    ],
+)
+def test_mistral_commons_tokenizers(tmp_path, shipped, name, prefix):
+    shutil.copy(files("mistral_common") / "data" / shipped, tmp_path / name)
+    tokenizer = transformers.MistralCommonBackend.from_pretrained(tmp_path)
+    vocabulary = hf.vocabulary(model_with(len(tokenizer)), tokenizer)
+    text = TEXT + " 𒀱 [INST]"
+    assert spelled(vocabulary, tokenizer.encode(text, add_special_tokens=False)) == prefix + text
+    assert set(vocabulary.pieces) >= {bytes([byte]) for byte in range(256)}
+    assert vocabulary.end_tokens == (2,)
+    assert {"<unk>": 0, "<s>": 1, "[INST]": 3}.items() <= vocabulary._special_tokens.items()
+    forced = lx.choice(["Dear reader, hello."]).compile(vocabulary).matcher().forced_tokens()
+    assert spelled(vocabulary, forced) == "Dear reader, hello."
+
+
+@pytest.mark.parametrize("kind", [TokenType.CONTROL, TokenType.USER_DEFINED])
+def test_chat_tags_have_one_role_however_the_files_mark_them(tmp_path, kind):
+    import llama_cpp
+
+    tags = ["<|channel>", "<channel|>", "<|tool_call>", "<tool_call|>", "<tool_response|>", '<|"|>', "<|channel|>"]
+    tags += ["<|constrain|>", "<|message|>", "<|start|>"]
+    tokenizer = wrapped(decoders.ByteLevel(), ["a", "b", "ab"])
+    tokenizer.add_tokens([*tags, "<|turn>"], special_tokens=True)
+    tokens = [(spelling, TokenType.NORMAL) for spelling in ("a", "b", "ab")]
+    tokens += [("<stop>", TokenType.CONTROL), *((tag, kind) for tag in tags), ("<|turn>", TokenType.CONTROL)]
+    path = write_gguf(tmp_path / "v.gguf", tokens, pre="gpt-2", merges=["a b"], eos_token_id=3, bos_token_id=3)
+    for vocabulary in (
+        hf.vocabulary(model_with(len(tokens)), tokenizer),
+        lx.Vocabulary.from_gguf(path),
+        lx.vocabulary(llama_cpp.Llama(str(path), vocab_only=True, verbose=False)),
+    ):
+        assert vocabulary.pieces == (b"a", b"b", b"ab", None, *map(str.encode, tags), None)
+        assert vocabulary._special_tokens == {"<|turn>": len(tokens) - 1}
+
+
+def test_gemma_4s_tags_are_the_same_from_the_gguf_and_from_a_tokenizer_that_marks_them_special():
+    expected = real_vocabulary("gemma-4")
+    spellings = read_metadata(data_path("vocab/gemma-4.gguf"), {"tokenizer.ggml.tokens"})["tokenizer.ggml.tokens"]
+    start = [spelling.decode() for spelling in spellings[:107]]
+    tokenizer = wrapped(decoders.Sequence(LLAMA_STEPS), start)
+    marked = start[:5] + [spelling for spelling in start if "|" in spelling]
+    tokenizer.add_tokens(marked, special_tokens=True)
+    vocabulary = hf.vocabulary(model_with(len(start)), tokenizer)
+    assert "<|tool_call>" in marked
+    assert vocabulary.pieces == expected.pieces[: len(start)]
+    assert vocabulary.end_tokens == expected.end_tokens
 
 
 @pytest.fixture(scope="module")

@@ -1,13 +1,15 @@
+import json
 import random
 import subprocess
 from pathlib import Path
 
+import jsonschema
 import pytest
 
 import llamacpp_ext as lx
 from examples.character import Character
 from llamacpp_ext._native_core import lib
-from tests.support.data import ROOT
+from tests.support.data import ROOT, data_path, real_vocabulary
 from tests.support.masks import allowed, byte_vocabulary
 from tests.support.models import smollm_gguf
 from tests.support.native import RECORD, build
@@ -46,6 +48,24 @@ def test_a_version_1_file_loads(thought, answer, is_valid):
     vocabulary = fixture_vocabulary()
     tables = lx.TokenTables.load(VERSION_1, vocabulary)
     assert accepts(tables, vocabulary, [263, *thought, 264, *answer.encode()]) == is_valid
+
+
+def test_the_tables_that_the_first_release_saved_give_the_masks_of_their_schema():
+    schema = json.loads(data_path("release-0009fba/pet.json").read_text())
+    # The file's spans go into its vocabulary's cache, so the tables to compare with need a vocabulary of their own.
+    vocabulary, other = lx.Vocabulary.from_gguf(data_path("vocab/phi-3.gguf")), real_vocabulary("phi-3")
+    loaded = lx.TokenTables.load(data_path("release-0009fba/pet.tables"), vocabulary)
+    compiled, rng = lx.json_schema(schema).compile(other), random.Random(0)
+    assert loaded.min_tokens == compiled.min_tokens
+    for max_tokens in [None, 12, 40] * 10:
+        left, right = loaded.matcher(max_tokens=max_tokens), compiled.matcher(max_tokens=max_tokens)
+        while not left._has_ended:
+            tokens = allowed(left, vocabulary).tolist()
+            assert allowed(right, other).tolist() == tokens
+            token = rng.choice(tokens)
+            left.advance(token)
+            right.advance(token)
+        jsonschema.validate(json.loads(left.text), schema)
 
 
 def test_loaded_tables_bring_their_token_tables_and_give_the_same_masks(tmp_path):
