@@ -2,8 +2,6 @@
  * algorithms can trust what they are given. */
 #include "automata/dfa.h"
 
-#include <stdlib.h>
-
 void lx_dfa_add_state(lx_job *job, lx_dfa *dfa, bool accepting) {
     uint32_t arcs = (uint32_t)dfa->arcs.size;
     LX_ADD(job, dfa->states, (lx_dfa_state){arcs, arcs, accepting});

@@ -3,7 +3,6 @@
 #include "base/base.h"
 
 #include <setjmp.h>
-#include <stdlib.h>
 
 /* The POSIX pair leaves the signal mask alone, which spares macOS a system call. */
 #ifdef _WIN32

@@ -9,6 +9,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "llamacpp_ext.h"
@@ -38,6 +39,12 @@ static inline void lx_spend(lx_work *work, uint64_t steps) {
 void *lx_resize(void *memory, size_t count, size_t size);
 /* calloc() for use outside lx_catch(): returns NULL on failure. The caller frees the result with free(). */
 void *lx_try_zeroed(size_t size);
+
+/* free() for each argument. */
+#define LX_FREE(...) lx_free_all((void *[]){__VA_ARGS__}, sizeof((void *[]){__VA_ARGS__}) / sizeof(void *))
+static inline void lx_free_all(void **memory, size_t count) {
+    while (count) free(memory[--count]);
+}
 
 /* Copies bytes into a buffer that the caller of the library owns. */
 void lx_fill_buffer(lx_buffer *buffer, const uint8_t *bytes, size_t size);

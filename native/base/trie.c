@@ -2,8 +2,6 @@
  * children. Nodes are laid out depth first, so a suffix that belongs to one string alone is contiguous in memory. */
 #include "base/trie.h"
 
-#include <stdlib.h>
-
 enum { FEW_STRINGS = 24, MOST_NODES = 1 << 26 };
 
 /* 0 for a string that ends at this depth, which sorts it first. */
@@ -132,10 +130,6 @@ lx_cursor lx_trie_build(lx_trie_builder *builder, lx_arena *arena) {
 }
 
 void lx_trie_builder_free(lx_trie_builder *builder) {
-    free(builder->strings.at);
-    free(builder->spare.at);
-    free(builder->keys.at);
-    free(builder->pending.at);
-    free(builder->nodes.at);
+    LX_FREE(builder->strings.at, builder->spare.at, builder->keys.at, builder->pending.at, builder->nodes.at);
     *builder = (lx_trie_builder){0};
 }

@@ -3,8 +3,6 @@
  * Nodes are inlined: each use gets positions of its own that lead straight to what follows it, so most of a grammar
  * runs with no stack. A node becomes a rule only if it is recursive, the body of a counted repeat, a part of a
  * DISTINCT, or both shared and large. */
-#include <stdlib.h>
-
 #include "grammar/network.h"
 
 enum { LARGEST_COPY = 8, MOST_POSITIONS = 1 << 23 };

@@ -3,8 +3,6 @@
  * A trie node with many literals below it (a crowded node) may allow thousands of tokens. There are so many such nodes
  * that a generation seldom meets one twice, so caching on demand does not help. Intersecting them with the vocabulary
  * while the trie is built keeps a step as quick as in a short list. */
-#include <stdlib.h>
-
 #include "grammar/network.h"
 
 enum { LONG_LIST = 1 << 15, CROWD = 8, FEWEST_VISITS = 24 };
@@ -86,11 +84,7 @@ uint32_t lx_add_literal_list(lx_network *network, const lx_vocabulary *vocabular
     uint32_t root = lx_trie_append(builder, strings, count, &network->literals);
     precomputation s = {.network = network, .vocabulary = vocabulary, .root = root, .count = (uint32_t)count};
     lx_status status = lx_catch(precompute_trie, &s);
-    free(s.pairs.at);
-    free(s.exits.at);
-    free(s.pending.at);
-    free(s.crowded.at);
-    free(s.tokens.at);
+    LX_FREE(s.pairs.at, s.exits.at, s.pending.at, s.crowded.at, s.tokens.at);
     lx_require(!status, status);
     return root;
 }

@@ -3,8 +3,6 @@
  * UTF-8's continuation bytes and the digits of a \u escape are both numerals, in base 64 and base 16, so one function
  * splits ranges of code points digit by digit for both. The states inside a character have no cycles and are built last
  * digit first, so merging those with equal rows of transitions makes them minimal. */
-#include <stdlib.h>
-
 #include "lexeme/lexeme.h"
 
 enum { MOST_TRANSITIONS = 1 << 25 };
@@ -238,9 +236,6 @@ void lx_lexeme_build_table(lx_lexeme *lexeme) {
     lx_status status = lx_catch(spell, &s);
     lx_arena_free(&s.arena);
     lx_map_free(&s.inner_rows);
-    free(s.rows.at);
-    free(s.points.at);
-    free(s.clipped.at);
-    free(s.units.at);
+    LX_FREE(s.rows.at, s.points.at, s.clipped.at, s.units.at);
     lx_require(!status, status);
 }

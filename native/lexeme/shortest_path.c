@@ -1,8 +1,6 @@
 /* Finds each lexeme state's shortest path to an accepting state, with Dijkstra's algorithm run backwards. The edges are
  * the vocabulary's units, so every path can be spelled. A path has the fewest characters, so that it fits a maximum
  * length whenever any path does, and among those the fewest bytes. */
-#include <stdlib.h>
-
 #include "lexeme/lexeme.h"
 
 typedef struct {
@@ -141,7 +139,6 @@ void lx_lexeme_find_paths(lx_lexeme *lexeme, const lx_vocabulary *vocabulary) {
     search s = {.lexeme = lexeme, .vocabulary = vocabulary};
     lx_status status = lx_catch(find_paths, &s);
     lx_arena_free(&s.arena);
-    free(s.in_edges.at);
-    free(s.heap.at);
+    LX_FREE(s.in_edges.at, s.heap.at);
     lx_require(!status, status);
 }

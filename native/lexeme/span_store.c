@@ -1,7 +1,5 @@
 /* Keeps spans by key, and interns their masks and exits by content. Many spans have equal parts. A span's key holds a
  * trie node, so equal exits must be the very same trie for the spans computed on them to be shared. */
-#include <stdlib.h>
-
 #include "lexeme/span.h"
 
 void lx_span_store_empty(lx_span_store *store) {
@@ -12,9 +10,8 @@ void lx_span_store_empty(lx_span_store *store) {
     lx_map_free(&store->filtered_exits);
     lx_map_free(&store->token_ranges);
     lx_trie_builder_free(&store->builder);
-    void *vectors[] = {store->groups.at,     store->pieces.at, store->visits.at,         store->descents.at,
-                       store->remainders.at, store->bits.at,   store->group_of_state.at, store->older_group.at};
-    for (size_t at = 0; at < sizeof vectors / sizeof *vectors; at++) free(vectors[at]);
+    LX_FREE(store->groups.at, store->pieces.at, store->visits.at, store->descents.at, store->remainders.at,
+            store->bits.at, store->group_of_state.at, store->older_group.at);
     *store = (lx_span_store){.vocabulary = store->vocabulary, .work = store->work};
 }
 

@@ -4,7 +4,6 @@
  * If candidate i is still token i, that takes time in proportion to the allowed or to the forbidden tokens, whichever
  * are fewer. llama.cpp's structures are restated here, so that nothing links against it. */
 #include <math.h>
-#include <stdlib.h>
 
 #include "match/matcher.h"
 

@@ -1,8 +1,5 @@
 /* Reads a vocabulary out of llama.cpp. End-of-generation tokens end the output, control tokens are special, padding
  * and tokens with no text are unused, and the rest are text. */
-#include <stdlib.h>
-#include <string.h>
-
 #include "vocabulary/vocabulary.h"
 
 enum { LLAMA_TOKEN_ATTR_CONTROL = 1 << 3 };
@@ -59,8 +56,6 @@ lx_status lx_vocabulary_from_llama(const void *vocab, const lx_llama_functions *
     reading job = {.vocab = vocab, .llama = llama};
     lx_status status = lx_catch(read_tokens, &job);
     if (!status) status = lx_vocabulary_new(job.bytes.at, job.lengths.at, job.kinds.at, (uint32_t)job.kinds.size, made);
-    free(job.bytes.at);
-    free(job.lengths.at);
-    free(job.kinds.at);
+    LX_FREE(job.bytes.at, job.lengths.at, job.kinds.at);
     return status;
 }

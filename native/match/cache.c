@@ -1,7 +1,5 @@
 /* Runs calls under the cache's lock, empties the cache when it is full, and interns lexemes. A vocabulary is created
  * and freed here, together with its cache. */
-#include <stdlib.h>
-
 #include "match/tables.h"
 
 static void free_lexeme(lx_lexeme *lexeme) {
@@ -54,8 +52,7 @@ lx_status lx_vocabulary_new(const uint8_t *bytes, const uint32_t *lengths, const
     lx_vocabulary *vocabulary = lx_try_zeroed(sizeof *vocabulary);
     lx_cache *cache = lx_try_zeroed(sizeof *cache);
     if (!vocabulary || !cache || !lx_lock_init(&cache->lock)) {
-        free(vocabulary);
-        free(cache);
+        LX_FREE(vocabulary, cache);
         return LX_NO_MEMORY;
     }
     vocabulary->cache = cache;

@@ -2,8 +2,6 @@
  * the options that may follow it. The core never runs the callback: it queues a question and fails with
  * LX_NEEDS_OPTIONS, and the caller answers and tries again. Answers are kept for the life of the tables. Different
  * sequences of options that spell one text share its segment. */
-#include <stdlib.h>
-
 #include "match/tables.h"
 
 static bool same_segment(const void *a, const void *b) {

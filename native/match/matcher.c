@@ -2,7 +2,6 @@
 #include "match/matcher.h"
 
 #include <math.h>
-#include <stdlib.h>
 
 static lx_step *last_step(const lx_matcher *matcher) { return &matcher->steps.at[matcher->steps.size - 1]; }
 
@@ -99,11 +98,7 @@ lx_status lx_matcher_fork(const lx_matcher *matcher, lx_matcher **made) {
 void lx_matcher_free(lx_matcher *matcher) {
     if (!matcher || !lx_release(matcher->tables->cache, &matcher->references)) return;
     lx_tables_free(matcher->tables);
-    free(matcher->steps.at);
-    free(matcher->tokens.at);
-    free(matcher->text.at);
-    free(matcher->bits.at);
-    free(matcher);
+    LX_FREE(matcher->steps.at, matcher->tokens.at, matcher->text.at, matcher->bits.at, matcher);
 }
 
 typedef struct {

@@ -8,8 +8,6 @@
  * its tokens. Those are a count and a list, or the count with MASK set and then an earlier mask's number, or LX_NONE
  * and a new mask. Spans only save time: a version that numbers lexeme states differently can skip them and still load
  * the program. */
-#include <stdlib.h>
-
 #include "match/mask.h"
 
 enum { VERSION = 1, HEADER_WORDS = 6, MOST_STATES = 20000, MOST_SPAN_WORDS = 8 << 20 };
@@ -26,12 +24,8 @@ typedef struct {
     lx_buffer *file;
 } saved;
 
-static void free_saved(saved *s) {
-    free(s->words.at);
-    free(s->states.at);
-    free(s->masks.at);
-    free(s->places.marks);
-    free(s->spans.marks);
+static void free_saved(const saved *s) {
+    LX_FREE(s->words.at, s->states.at, s->masks.at, s->places.marks, s->spans.marks);
 }
 
 static void put_bytes(saved *s, const void *bytes, size_t size) {

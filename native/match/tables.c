@@ -2,8 +2,6 @@
  * grammar does not stall other threads. */
 #include "match/tables.h"
 
-#include <stdlib.h>
-
 #include "match/mask.h"
 
 typedef struct {
@@ -90,15 +88,9 @@ void lx_tables_free(lx_tables *tables) {
     *(tables->newer ? &tables->newer->older : &cache->newest_tables) = tables->older;
     lx_lock_release(&cache->lock);
 
-    void *vectors[] = {network->positions.at,
-                       network->targets.at,
-                       network->literals.at,
-                       network->lexemes.at,
-                       tables->segments.numbered.at,
-                       tables->segments.questions.at,
-                       tables->segments.after_option.at,
-                       tables->segments.text.at};
-    for (size_t at = 0; at < sizeof vectors / sizeof *vectors; at++) free(vectors[at]);
+    LX_FREE(network->positions.at, network->targets.at, network->literals.at, network->lexemes.at,
+            tables->segments.numbered.at, tables->segments.questions.at, tables->segments.after_option.at,
+            tables->segments.text.at);
     lx_map_free(&tables->segments.by_text);
     lx_map_free(&network->literal_masks);
     lx_arena_free(&network->arena);

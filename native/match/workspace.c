@@ -1,8 +1,6 @@
 /* Grows and frees the scratch memory of workspace.h. */
 #include "match/workspace.h"
 
-#include <stdlib.h>
-
 enum { MOST_MARKS = 1 << 23 };
 
 void lx_seen_grow(lx_seen *seen) {
@@ -17,12 +15,9 @@ void lx_seen_grow(lx_seen *seen) {
 }
 
 void lx_workspace_free(lx_workspace *w) {
-    void *memory[] = {
-        w->closed.marks, w->joined.marks, w->open.at,     w->terminals.at,   w->callers.at,      w->context.at,
-        w->callees.at,   w->subset.at,    w->calls.at,    w->read.marks,     w->frontiers[0].at, w->frontiers[1].at,
-        w->kernel.at,    w->walked.marks, w->tasks.at,    w->pairs.at,       w->runs.at,         w->successors.at,
-        w->singles.at,   w->bits.at,      w->excepted.at, w->checkpoints.at, w->text.at,         w->symbols.at,
-    };
-    for (size_t at = 0; at < sizeof memory / sizeof *memory; at++) free(memory[at]);
+    LX_FREE(w->closed.marks, w->joined.marks, w->open.at, w->terminals.at, w->callers.at, w->context.at, w->callees.at,
+            w->subset.at, w->calls.at, w->read.marks, w->frontiers[0].at, w->frontiers[1].at, w->kernel.at,
+            w->walked.marks, w->tasks.at, w->pairs.at, w->runs.at, w->successors.at, w->singles.at, w->bits.at,
+            w->excepted.at, w->checkpoints.at, w->text.at, w->symbols.at);
     *w = (lx_workspace){0};
 }

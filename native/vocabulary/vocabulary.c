@@ -1,8 +1,6 @@
 /* Copies a vocabulary's tokens and derives what all grammars share: its fingerprint, trie, token classes and units. */
 #include "vocabulary/vocabulary.h"
 
-#include <stdlib.h>
-
 typedef struct {
     lx_vocabulary *vocabulary;
     const uint8_t *bytes;
