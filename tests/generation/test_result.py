@@ -1,33 +1,47 @@
 import pytest
 
 import llamacpp_ext as lx
-from llamacpp_ext._generation.result import Result, final_result, free_result, stream_free_results, stream_results
+from llamacpp_ext._generation.generation import Generation
+from llamacpp_ext._generation.loop import growing_results
+from llamacpp_ext._generation.model import EncodedPrompt
+from llamacpp_ext._generation.options import Settings
 from tests.support.masks import byte_vocabulary
 
 VOCABULARY = byte_vocabulary(special_tokens=["<s>"])
 SPECIAL, END = 256, 257
 
 
+def streamed(constraint, tokens, *, max_tokens=100, **options):
+    matcher = None if constraint is None else constraint.compile(VOCABULARY).matcher()
+    generation = Generation(
+        VOCABULARY, constraint, matcher, EncodedPrompt([]), max_tokens, Settings.take(options), None
+    )
+    return list(
+        growing_results(generation, (generation.advance(each) for each in tokens if not generation.is_finished))
+    )
+
+
 def test_a_stream_never_shows_half_a_character():
-    constraint = lx.choice(["aé"], leading_space=True)
-    matcher = constraint.compile(VOCABULARY).matcher()
     tokens = list(" aé".encode())
-    results = list(stream_results(map(matcher.advance, [*tokens, END]), constraint, matcher))
+    results = streamed(lx.choice(["aé"], leading_space=True), [*tokens, END])
     assert [result.value for result in results] == ["", "a", "aé", "aé"]
     assert [result.finish_reason for result in results] == [None, None, None, "stop"]
     assert results[-1].tokens == tokens
 
 
 def test_a_cut_text_is_never_a_result():
-    constraint = lx.choice(["ab"])
-    matcher = constraint.compile(VOCABULARY).matcher()
-    matcher.advance(ord("a"))
     with pytest.raises(lx.BudgetError) as raised:
-        final_result(constraint, matcher)
+        streamed(lx.choice(["ab"]), b"a")
     assert raised.value.text == "a"
 
 
 def test_free_text():
-    assert free_result(VOCABULARY, [104, SPECIAL, 105, END, 33]) == Result("hi", "hi", [104, SPECIAL, 105], "stop")
-    results = list(stream_free_results("aé".encode()[:2], VOCABULARY))
+    assert streamed(None, [104, SPECIAL, 105, END, 33])[-1] == lx.Result("hi", "hi", [104, SPECIAL, 105], "stop")
+    results = streamed(None, "aé".encode(), max_tokens=2)
     assert [(result.text, result.finish_reason) for result in results] == [("a", None), ("a", "length")]
+
+
+def test_a_stream_holds_back_what_may_be_a_stop_string():
+    results = streamed(None, "é<e<end>x".encode(), stop="<end>")
+    assert [result.text for result in results] == ["é", "é<e", "é<e"]
+    assert results[-1] == lx.Result("é<e", "é<e", list("é<e".encode()), "stop")

@@ -1,16 +1,17 @@
+from functools import partial
+
 import llama_cpp
 import pytest
 from gguf import TokenType
 
 import llamacpp_ext as lx
 from llamacpp_ext._engine.gguf_vocabulary import _CHARACTERS
-from tests.support.models import smollm_gguf, write_gguf
+from tests.support.models import ARCHITECTURES, smollm_gguf, write_gguf
 
 ONE_THREAD = {"n_threads": 1, "n_threads_batch": 1, "verbose": False}
 
 
-@pytest.fixture(scope="session")
-def tiny_path(tmp_path_factory):
+def write_tiny(folder, **options):
     """Token b is byte b. Then come two end tokens, 256 and 257, two control tokens and a few longer pieces."""
     controls = ["<|endoftext|>", "<|im_end|>", "<|im_start|>", "</think>"]
     pieces = [b"ab", b"=" * 40, "😀".encode()[:2], "😀".encode()[2:]]
@@ -19,8 +20,30 @@ def tiny_path(tmp_path_factory):
         *((spelling, TokenType.CONTROL) for spelling in controls),
         *(("".join(_CHARACTERS[byte] for byte in piece), TokenType.NORMAL) for piece in pieces),
     ]
-    path = tmp_path_factory.mktemp("models") / "tiny.gguf"
-    return str(write_gguf(path, tokens, weights=True, pre="gpt-2", merges=["a b"], bos_token_id=256, eos_token_id=257))
+    tokenizer = {"pre": "gpt-2", "merges": ["a b"], "bos_token_id": 256, "eos_token_id": 257}
+    return str(write_gguf(folder / "tiny.gguf", tokens, weights=True, **tokenizer, **options))
+
+
+@pytest.fixture(scope="session")
+def tiny_path(tmp_path_factory):
+    return write_tiny(tmp_path_factory.mktemp("models"))
+
+
+@pytest.fixture
+def load_with(tmp_path_factory):
+    """Writes a tiny model with another architecture or template, and gives a function that loads it afresh."""
+
+    def loader(**written):
+        path = write_tiny(tmp_path_factory.mktemp("models"), **written)
+        return lambda kind=llama_cpp.Llama, **options: kind(path, **ONE_THREAD | options)
+
+    return loader
+
+
+@pytest.fixture(params=ARCHITECTURES.values(), ids=list(ARCHITECTURES))
+def load_each(request, load_with):
+    """Each kind of cache. The sliding window really drops its past."""
+    return partial(load_with(architecture=request.param), swa_full=False, n_ctx=1024, n_ubatch=16)
 
 
 @pytest.fixture
