@@ -32,8 +32,10 @@ def logs(ranked):
 
 
 def test_rank_is_right_and_reads_the_prompt_once(load_each, passes):
-    options = options_of(60)
-    ranked = lx.rank(load_each(n_ctx=2048), PROMPT, options)
+    llm, options = load_each(), options_of(60)
+    lx.generate(llm, PROMPT * 3, None, max_tokens=1)
+    passes.clear()
+    ranked = lx.rank(llm, PROMPT, options)
     assert sum(passes) < len(PROMPT) + 6 * sum(map(len, options))
     reference = load_each(logits_all=True, swa_full=True)
     expected = {option: probability(reference, PROMPT.encode(), option) for option in options}
