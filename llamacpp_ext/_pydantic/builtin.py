@@ -16,12 +16,12 @@ _BYTE_SIZE = r"[0-9]{1,15}(?:\.[0-9]{1,6})? ?(?:[bB]|[kKmMgGtTpPeE]i?[bB])?"
 _LANGUAGES: dict[str, Callable[[], Expression]] = {
     "ip_v4_address_validator": lambda: IPV4,
     "ip_v6_address_validator": lambda: network.IPV6,
-    "ip_v4_interface_validator": network.ipv4_interface,
-    "ip_v6_interface_validator": network.ipv6_interface,
+    "ip_v4_interface_validator": lambda: network.interface(IPV4, 32),
+    "ip_v6_interface_validator": lambda: network.interface(network.IPV6, 128),
     "ip_v4_network_validator": network.ipv4_network,
     "ip_v6_network_validator": network.ipv6_network,
     "IPvAnyAddress._validate": lambda: one_of(IPV4, network.IPV6),
-    "IPvAnyInterface._validate": lambda: one_of(network.ipv4_interface(), network.ipv6_interface()),
+    "IPvAnyInterface._validate": lambda: one_of(network.interface(IPV4, 32), network.interface(network.IPV6, 128)),
     "IPvAnyNetwork._validate": lambda: one_of(network.ipv4_network(), network.ipv6_network()),
     "Color._validate": lambda: "#(?:[0-9a-fA-F]{3}){1,2}",
 }

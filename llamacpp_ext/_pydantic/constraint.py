@@ -15,16 +15,7 @@ class TypeConstraint(SchemaConstraint):
     def __init__(self, source: object, options: Options) -> None:
         self._source = source
         self._described = describe(source, ignore=options.ignore, max_digits=options.max_digits)
-        super().__init__(self._document(), {}, options)
-
-    def _keep(self, document: Document) -> None:
-        """Nobody changes the schema of a type, so it needs no copy."""
-
-    def _document(self) -> Document:
-        return Document(self._described.schema)
-
-    def _with_options(self, options: Options) -> SchemaConstraint:
-        return TypeConstraint(self._source, options)
+        super().__init__(Document(self._described.schema), {}, options, may_change=False)
 
     @property
     def _is_reusable(self) -> bool:

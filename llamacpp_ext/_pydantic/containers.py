@@ -20,9 +20,6 @@ def sequence(core: Core, scope: Scope, convert: Convert) -> Schema:
 
 
 def tuple_of(core: Core, scope: Scope, convert: Convert) -> Schema:
-    def item(inner: Core, *steps: str | int) -> Schema:
-        return convert(inner, scope.child(*steps, hashable=scope.hashable, distinct=scope.distinct))
-
     low, high = scope.lengths(core)
     fixed = list(core.get("items_schema", ()))
     variadic = core.get("variadic_item_index")
@@ -30,8 +27,8 @@ def tuple_of(core: Core, scope: Scope, convert: Convert) -> Schema:
     if variadic is not None:
         repeated = fixed.pop(variadic)
         if variadic == len(fixed):
-            rest = item(repeated, "items")
-    prefix = [item(inner, "prefixItems", index) for index, inner in enumerate(fixed)]
+            rest = convert(repeated, scope.part("items"))
+    prefix = [convert(inner, scope.part("prefixItems", index)) for index, inner in enumerate(fixed)]
     return array_of(prefix, rest, max(low, len(prefix)), high)
 
 

@@ -58,12 +58,8 @@ def url(core: Core, scope: Scope) -> Schema:
     return text(sequence(one_of(*options), _TAIL)) | counted("Length", 0, high)
 
 
-def ipv4_interface() -> Node:
-    return sequence(IPV4, optional(sequence("/", integers(0, 32))))
-
-
-def ipv6_interface() -> Node:
-    return sequence(IPV6, optional(sequence("/", integers(0, 128))))
+def interface(address: str, bits: int) -> Node:
+    return sequence(address, optional(sequence("/", integers(0, bits))))
 
 
 @cache

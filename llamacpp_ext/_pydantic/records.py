@@ -48,13 +48,10 @@ def record(core: Core, scope: Scope, convert: Convert) -> Schema:
 
 
 def positional(fields: Iterable[Core], rest: Core | None, scope: Scope, convert: Convert) -> Schema:
-    def item(core: Core, *steps: str | int) -> Schema:
-        return convert(core, scope.child(*steps, hashable=scope.hashable, distinct=scope.distinct))
-
     inner = [field["schema"] for field in fields]
-    prefix = [item(core, "prefixItems", index) for index, core in enumerate(inner)]
+    prefix = [convert(core, scope.part("prefixItems", index)) for index, core in enumerate(inner)]
     required = len(inner) if scope.distinct else sum(core["type"] != "default" for core in inner)
-    return array_of(prefix, False if rest is None else item(rest, "items"), required, None)
+    return array_of(prefix, False if rest is None else convert(rest, scope.part("items")), required, None)
 
 
 def call(core: Core, scope: Scope, convert: Convert) -> Schema:
@@ -93,7 +90,7 @@ def _object(fields: list[Field], scope: Scope, convert: Convert, *, closed: bool
         falls_back = any(other != key and other in written for other in others)
         is_required = field.required or falls_back or field.name in scope.tag or key in scope.tag or scope.distinct
         unused += others
-        inner = scope.child("properties", key, hashable=scope.hashable, distinct=scope.distinct)
+        inner = scope.part("properties", key)
         try:
             schema = convert(field.core, inner if is_required else replace(inner, omissible=True))
         except NoJsonForm:

@@ -54,6 +54,10 @@ class Scope:
         path = self.path + "".join(f"/{pointer_step(step)}" for step in steps)
         return Scope(path, self.options, self.config, (), is_key, hashable, distinct)
 
+    def part(self, *steps: str | int) -> Scope:
+        """A child that is hashed and compared as a part of this value."""
+        return self.child(*steps, hashable=self.hashable, distinct=self.distinct)
+
     def checking(self, checks: Iterable[Check]) -> Scope:
         return replace(self, checks=(*self.checks, *checks))
 

@@ -16,6 +16,7 @@ from pydantic import TypeAdapter
 from .._grammar.nodes import EMPTY, IMPOSSIBLE, Node
 from .._regex.assertions import END
 from .._schema.sets.formats import DATE, HOUR_AND_MINUTE
+from .._schema.sets.numbers.ranges import split_range
 from . import numerals
 from .expressions import Expression, both, literal, lookahead, one_of, optional, sequence, text
 from .scope import Core, Schema, Scope
@@ -185,20 +186,9 @@ def _fields(low: int, high: int, index: int) -> Node:
     if letter == "S":
         seconds = numerals.decimals(Fraction(max(low, 1), _SECOND), Fraction(high, _SECOND), 6)
         return optional(sequence(lookahead(r"\d+\.\d*0S", negated=True), seconds, "S"), when=not low)
-
-    def piece(first: int, last: int, rest_low: int, rest_high: int) -> Node:
-        if first > last:
-            return IMPOSSIBLE
+    options = []
+    for (first, last), (rest_low, rest_high) in split_range(low, high, unit):
         field = optional(sequence(numerals.integers(max(first, 1), last), letter), when=not first)
         rest = _fields(rest_low, rest_high, index + 1)
-        return sequence(field, optional(sequence("T", rest), when=not rest_low) if letter == "D" else rest)
-
-    (first, rest_low), (last, rest_high) = divmod(low, unit), divmod(high, unit)
-    if first == last:
-        return piece(first, last, rest_low, rest_high)
-    cut_low, cut_high = rest_low > 0, rest_high < unit - 1
-    return one_of(
-        piece(first, first, rest_low, unit - 1) if cut_low else IMPOSSIBLE,
-        piece(first + cut_low, last - cut_high, 0, unit - 1),
-        piece(last, last, 0, rest_high) if cut_high else IMPOSSIBLE,
-    )
+        options.append(sequence(field, optional(sequence("T", rest), when=not rest_low) if letter == "D" else rest))
+    return one_of(*options)

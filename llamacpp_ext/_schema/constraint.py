@@ -50,8 +50,11 @@ def compile_document(document: Document, options: Options) -> SchemaConstraint:
 
 
 class SchemaConstraint(Constraint[Any]):
-    def __init__(self, document: Document, neighbours: dict[str, Document], options: Options) -> None:
-        self._keep(document)
+    def __init__(
+        self, document: Document, neighbours: dict[str, Document], options: Options, *, may_change: bool = True
+    ) -> None:
+        """A document that the caller may change later is copied, for pickling and for reports."""
+        self._document: Callable[[], Document] = _Snapshot.of(document).document if may_change else lambda: document
         self._neighbours = neighbours
         self._options = options
         try:
@@ -71,18 +74,6 @@ class SchemaConstraint(Constraint[Any]):
         super().__init__(context.syntax.document(value))
         self._narrowed = context.narrowed
         self._foreign = reader.foreign
-
-    def _keep(self, document: Document) -> None:
-        """Stores a copy for `_document`, since the caller may change a schema later."""
-        self._snapshot = _Snapshot.of(document)
-        if len(self._snapshot.data) > MAX_BYTES:
-            raise LimitError(f"#: the schema is larger than {MAX_BYTES >> 20} MB. Split it.")
-
-    def _document(self) -> Document:
-        return self._snapshot.document()
-
-    def _with_options(self, options: Options) -> SchemaConstraint:
-        return SchemaConstraint(self._document(), self._neighbours, options)
 
     def _read(self, document: Document) -> tuple[Reader, Context]:
         options = self._options
@@ -114,14 +105,14 @@ class SchemaConstraint(Constraint[Any]):
 
         def accepts(extra_keys: bool, candidate: str) -> bool:
             options = self._options._replace(whitespace="flexible", extra_keys=extra_keys)
-            return self._with_options(options).matches(candidate)
+            return SchemaConstraint(self._document(), self._neighbours, options, may_change=False).matches(candidate)
 
         reader, context = self._read(self._document())
         return diagnose(text, reader.root(), context, accepts, self._options.whitespace)
 
     def __reduce__(self) -> tuple[Any, ...]:
         neighbours = {label: _plain(document) for label, document in self._neighbours.items()}
-        return pickled_as("schema", _plain(self._snapshot.document()), neighbours, self._options._asdict())
+        return pickled_as("schema", _plain(self._document()), neighbours, self._options._asdict())
 
 
 def _plain(document: Document) -> tuple[Any, ...]:
@@ -146,17 +137,18 @@ class _Snapshot(NamedTuple):
 
     @classmethod
     def of(cls, document: Document) -> _Snapshot:
-        origin = Document(None, *document[1:])
         try:
-            return cls(marshal.dumps(document.raw), True, origin)
+            data, is_marshalled = marshal.dumps(document.raw), True
         except ValueError:
-            pass
-        try:
-            return cls(pickle.dumps(document.raw), False, origin)
-        except RecursionError:
-            raise LimitError(_TOO_DEEP) from None
-        except (pickle.PicklingError, TypeError, AttributeError) as error:
-            raise ConstraintError(f"#: the schema holds something that is not JSON: {error}.") from None
+            try:
+                data, is_marshalled = pickle.dumps(document.raw), False
+            except RecursionError:
+                raise LimitError(_TOO_DEEP) from None
+            except (pickle.PicklingError, TypeError, AttributeError) as error:
+                raise ConstraintError(f"#: the schema holds something that is not JSON: {error}.") from None
+        if len(data) > MAX_BYTES:
+            raise LimitError(f"#: the schema is larger than {MAX_BYTES >> 20} MB. Split it.")
+        return cls(data, is_marshalled, document._replace(raw=None))
 
     def document(self) -> Document:
         return self.origin._replace(raw=marshal.loads(self.data) if self.is_marshalled else pickle.loads(self.data))

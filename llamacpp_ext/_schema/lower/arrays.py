@@ -7,6 +7,7 @@ one `Distinct` node where all items come from one list, and otherwise that machi
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterator
+from functools import cache
 from itertools import combinations
 from typing import NamedTuple
 
@@ -100,7 +101,7 @@ class _ArrayMachine:
         least = max(case.min, len(case.prefix), *(count.start + count.min for count in case.counts))
         self._longest = least + _MAX_SPARE_ITEMS
         self._values: dict[Term, Values] = {}
-        self._labels: dict[tuple[Node, bool], Node] = {}
+        self._item = cache(context.syntax.item)
 
     def build(self) -> Node:
         start = _State(0, (0,) * len(self._case.counts), frozenset() if self._compares else None)
@@ -122,7 +123,8 @@ class _ArrayMachine:
         length = min(state.length + 1, self._last_length)
         for item, counted in self._item_cases(state):
             for value, seen in self._item_nodes(item, state.seen):
-                yield self._label(value, state.length > 0), _State(length, counted, seen)
+                label = self._item(value)
+                yield self._context.after_comma(label) if state.length else label, _State(length, counted, seen)
 
     def _item_cases(self, state: _State) -> list[tuple[Term, tuple[int, ...]]]:
         """Splits the next item's term by the `contains` that it matches. Each part comes with the new counts."""
@@ -156,10 +158,3 @@ class _ArrayMachine:
                 yield value, seen | {key}
             elif self._case.repeated:
                 yield value, None
-
-    def _label(self, value: Node, after_comma: bool) -> Node:
-        if (value, after_comma) not in self._labels:
-            item = self._context.syntax.item(value)
-            separated = after_comma and item is not IMPOSSIBLE
-            self._labels[value, after_comma] = Sequence((self._context.syntax.comma, item)) if separated else item
-        return self._labels[value, after_comma]

@@ -6,7 +6,7 @@ from json.encoder import encode_basestring
 
 from ..._errors import Error, LimitError
 from ..._grammar.constructors import alternation, literals
-from ..._grammar.nodes import IMPOSSIBLE, Lexeme, Node, Rule
+from ..._grammar.nodes import IMPOSSIBLE, Lexeme, Node, Rule, Sequence
 from ..._regex.language import is_text
 from ..faults import MAX_TERMS, Fault
 from ..forms import CONSTANTS, Form, Term
@@ -31,6 +31,7 @@ class Context:
         self.narrowed: list[tuple[str, str]] = []
         """What the defaults took away, and at which path."""
         self._automata: set[Node] = set()
+        self._after_comma: dict[Node, Node] = {IMPOSSIBLE: IMPOSSIBLE}
 
     def node(self, term: Term) -> Node:
         node = self.nodes.get(term)
@@ -79,6 +80,12 @@ class Context:
             self.normalizer.effort.spend(_STEPS_PER_STATE * states)
             self.normalizer.effort.check_time()
         return node
+
+    def after_comma(self, element: Node) -> Node:
+        """Cached, so that the edges of a state machine share their labels."""
+        if element not in self._after_comma:
+            self._after_comma[element] = Sequence((self.syntax.comma, element))
+        return self._after_comma[element]
 
     def common(self, left: Term, right: Term) -> Term:
         """The conjunction, which is NOTHING if its form is empty."""

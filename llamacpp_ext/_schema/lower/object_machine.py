@@ -14,7 +14,7 @@ from json.encoder import encode_basestring
 from typing import NamedTuple
 
 from ..._grammar.constructors import alternation
-from ..._grammar.nodes import EMPTY, IMPOSSIBLE, Literal, Node, Sequence
+from ..._grammar.nodes import EMPTY, IMPOSSIBLE, Literal, Node
 from ..faults import unenforceable
 from ..forms import ANY, NOTHING, UNBOUNDED, ObjectCase, Term
 from ..sets.strings import StringSet
@@ -74,7 +74,6 @@ class ObjectMachine:
         self._values = case.values
         self._witness_keys = [context.normalizer.form(witness.keys) for witness in case.witnesses]
         self._members: dict[tuple[str, Term], Node] = {}
-        self._after_comma: dict[Node, Node] = {}
         self._groupings = self._plan_counting()
         self._bounded = case.max < (UNBOUNDED if self._regions else len(self._ordered) + len(unordered))
         self._free = self._extras(StringSet.ANY, 0)
@@ -216,8 +215,4 @@ class ObjectMachine:
         return state.written + 1 if self._bounded else 1
 
     def _with_comma(self, member: Node, state: _State) -> Node:
-        if not state.written or member is IMPOSSIBLE:
-            return member
-        if member not in self._after_comma:
-            self._after_comma[member] = Sequence((self._context.syntax.comma, member))
-        return self._after_comma[member]
+        return self._context.after_comma(member) if state.written else member

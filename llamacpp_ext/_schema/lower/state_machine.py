@@ -6,6 +6,7 @@ from collections.abc import Callable, Hashable, Iterable
 from typing import TypeVar
 
 from ..._grammar.nodes import IMPOSSIBLE, Graph, Node
+from ..._grammar.walk import reachable
 from ..faults import Effort
 
 State = TypeVar("State", bound=Hashable)
@@ -29,9 +30,5 @@ def explore(start: State, moves: Callable[[State], Iterable[tuple[Node, State | 
                 states.append(target)
             edges.append((source, label, numbers[target]))
             sources.setdefault(numbers[target], []).append(source)
-    live, unvisited = {1}, [1]
-    while unvisited:
-        found = set(sources.get(unvisited.pop(), ())) - live
-        live |= found
-        unvisited += found
+    live = set(reachable([1], lambda target: sources.get(target, ())))
     return Graph(tuple(edge for edge in edges if edge[2] in live), (1,)) if 0 in live else IMPOSSIBLE

@@ -33,6 +33,7 @@ from ..forms import (
 from ..read.keywords import ARRAY_KEYWORDS, NUMBER_KEYWORDS, OBJECT_KEYWORDS, STRING_KEYWORDS, STRING_SET, pointer_step
 from ..read.subschemas import Subschema, negate
 from ..sets.numbers import NumberSet
+from ..sets.numbers.sets import is_finite
 from ..sets.strings import StringSet
 from ..sets.unions import intersect_all
 from .key_rules import unnamed_keys, value_terms
@@ -90,9 +91,7 @@ def key_list(keys: Any, path: str) -> tuple[str, ...]:
 
 
 def is_number(value: object) -> bool:
-    if isinstance(value, float):
-        return math.isfinite(value)
-    return value.is_finite() if isinstance(value, Decimal) else isinstance(value, int) and not isinstance(value, bool)
+    return isinstance(value, int | float | Decimal) and not isinstance(value, bool) and is_finite(value)
 
 
 def _count(schema: Subschema, keyword: str, default: int) -> int:

@@ -21,9 +21,6 @@ class _PrivateKeyword(str):
     def __eq__(self, other: object) -> bool:
         return self is other
 
-    def __ne__(self, other: object) -> bool:
-        return self is not other
-
     def __hash__(self) -> int:
         return id(self)
 

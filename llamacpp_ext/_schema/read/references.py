@@ -8,6 +8,7 @@ may name a file beside the schema's own; nothing is ever fetched.
 from __future__ import annotations
 
 import posixpath
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -95,15 +96,19 @@ class Registry:
             self._by_uri.setdefault(top.uri, top)
             if top.file:
                 self._by_file.setdefault(top.file.resolve(), top)
-            stack = [(top.raw, top.path, top)] if isinstance(top.raw, dict) else []
-            seen = set()
-            while stack:
-                raw, path, resource = stack.pop()
-                if id(raw) not in seen:
-                    seen.add(id(raw))
-                    resource = self.resource_of(raw, path, resource)
-                    self._record(raw, path, resource)
-                    stack += reversed([(child, place, resource) for child, place in subschemas(raw, path)])
+            for found in self.schema_objects(top):
+                self._record(*found)
+
+    def schema_objects(self, top: Resource) -> Iterator[Target]:
+        """Each schema object of a document once, in written order."""
+        stack, seen = [(top.raw, top.path, top)] if isinstance(top.raw, dict) else [], set()
+        while stack:
+            raw, path, resource = stack.pop()
+            if id(raw) not in seen:
+                seen.add(id(raw))
+                resource = self.resource_of(raw, path, resource)
+                yield Target(raw, path, resource)
+                stack += reversed([(child, place, resource) for child, place in subschemas(raw, path)])
 
     def _add(self, document: Document, label: str, default: Dialect) -> Resource:
         raw, path = document.raw, f"{label}#"

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from typing import Any
 
 from ..lower.syntax import MAX_INDENT
 from ..options import Options
-from ..read.keywords import ANNOTATIONS, STRUCTURAL, UNSPECIFIED, Dialect, dialect_of, subschemas
-from ..read.references import Document
+from ..read.keywords import ANNOTATIONS, STRUCTURAL, UNSPECIFIED, Dialect
+from ..read.references import Document, Registry
 from ..sets.strings import StringSet
 
 _MAX_PLACES = 5
@@ -25,12 +24,14 @@ def explain(
     enforced: dict[str, list[str]] = {}
     ignored: dict[str, list[str]] = {}
     for label, each in {"": document, **neighbours}.items():
-        for raw, path, dialect in _schema_objects(each.raw, f"{label}#"):
+        registry = Registry(each, {})
+        for raw, path, resource in registry.schema_objects(registry.root):
             for keyword in raw:
                 if keyword not in STRUCTURAL:
-                    why = _why_ignored(keyword, raw, dialect, options.ignore)
+                    why = _why_ignored(keyword, raw, resource.dialect, options.ignore)
                     title = f"format {raw[keyword]}" if keyword == "format" else str(keyword)
-                    (ignored if why else enforced).setdefault(f"{title} ({why})" if why else title, []).append(path)
+                    section, title = (ignored, f"{title} ({why})") if why else (enforced, title)
+                    section.setdefault(title, []).append(label + path)
     by_default: dict[str, list[str]] = {}
     for what, path in narrowed:
         by_default.setdefault(what, []).append(path)
@@ -41,19 +42,6 @@ def explain(
         f"digits: at most {options.max_digits} in a run, unless a bound needs more",
     ]
     return [("Enforced", _lines(enforced)), ("Narrowed by defaults", defaults), ("Ignored", _lines(ignored))]
-
-
-def _schema_objects(root: object, path: str) -> Iterator[tuple[dict[str, Any], str, Dialect]]:
-    stack = [(root, path, UNSPECIFIED)] if isinstance(root, dict) else []
-    seen = set()
-    while stack:
-        raw, path, dialect = stack.pop()
-        if id(raw) not in seen:
-            seen.add(id(raw))
-            if raw is root or dialect.id_keyword in raw:
-                dialect = dialect_of(raw, path, dialect)
-            yield raw, path, dialect
-            stack += reversed([(child, place, dialect) for child, place in subschemas(raw, path)])
 
 
 def _why_ignored(keyword: str, raw: dict[str, Any], dialect: Dialect, ignore: frozenset[str]) -> str:

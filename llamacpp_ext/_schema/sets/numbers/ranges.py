@@ -43,26 +43,22 @@ def integers(low: int, high: int) -> Node:
 def decimals(low: Exact, high: Exact, places: int, *, bare: bool = False) -> Node:
     """With from 1 to `places` digits after the point, or if `bare`, also without a point."""
     scale = 10**places
-    first, last = math.ceil(low * scale), math.floor(high * scale)
-    if first > last:
-        return IMPOSSIBLE
-    low_whole, low_fraction = divmod(first, scale)
-    high_whole, high_fraction = divmod(last, scale)
+    options = []
+    for wholes, (least, most) in split_range(math.ceil(low * scale), math.floor(high * scale), scale):
+        fraction = sequence(POINT, _fractions(f"{least:0{places}}", f"{most:0{places}}"))
+        options.append(sequence(integers(*wholes), optional(fraction) if bare and not least else fraction))
+    return alternation(*options)
 
-    def piece(first_whole: int, last_whole: int, first_fraction: int, last_fraction: int) -> Node:
-        fraction = sequence(POINT, _fractions(f"{first_fraction:0{places}}", f"{last_fraction:0{places}}"))
-        return sequence(
-            integers(first_whole, last_whole), optional(fraction) if bare and not first_fraction else fraction
-        )
 
-    if low_whole == high_whole:
-        return piece(low_whole, high_whole, low_fraction, high_fraction)
-    cut_low, cut_high = low_fraction > 0, high_fraction < scale - 1
-    return alternation(
-        piece(low_whole, low_whole, low_fraction, scale - 1) if cut_low else IMPOSSIBLE,
-        piece(low_whole + cut_low, high_whole - cut_high, 0, scale - 1),
-        piece(high_whole, high_whole, 0, high_fraction) if cut_high else IMPOSSIBLE,
-    )
+def split_range(low: int, high: int, unit: int) -> list[tuple[tuple[int, int], tuple[int, int]]]:
+    """Splits a range into at most three, each a range of quotients by `unit` with one range of remainders."""
+    (first, low_rest), (last, high_rest) = divmod(low, unit), divmod(high, unit)
+    if first >= last:
+        return [((first, last), (low_rest, high_rest))] if low <= high else []
+    cut_low, cut_high = low_rest > 0, high_rest < unit - 1
+    before, after = [((first, first), (low_rest, unit - 1))] * cut_low, [((last, last), (0, high_rest))] * cut_high
+    first, last = first + cut_low, last - cut_high
+    return before + [((first, last), (0, unit - 1))] * (first <= last) + after
 
 
 def scientific(low: Exact, high: Exact, places: int, exponent_digits: int) -> Node:
@@ -158,16 +154,8 @@ def _fractions(low: str, high: str) -> Node:
 def _split(low: str, high: str) -> list[tuple[tuple[str, str], tuple[str, str]]]:
     """Up to three ranges of heads, each with the range of the tails that may follow it."""
     cut = 1 if len(low) <= _SHORT_RUN else len(low) // 2
-    low_head, low_tail, high_head, high_tail = low[:cut], low[cut:], high[:cut], high[cut:]
-    if low_head == high_head:
-        return [((low_head, high_head), (low_tail, high_tail))]
-    zeros, nines = "0" * len(low_tail), "9" * len(low_tail)
-    first, last = int(low_head) + (low_tail != zeros), int(high_head) - (high_tail != nines)
-    pieces = []
-    if low_tail != zeros:
-        pieces.append(((low_head, low_head), (low_tail, nines)))
-    if first <= last:
-        pieces.append(((f"{first:0{cut}}", f"{last:0{cut}}"), (zeros, nines)))
-    if high_tail != nines:
-        pieces.append(((high_head, high_head), (zeros, high_tail)))
-    return pieces
+    rest = len(low) - cut
+    return [
+        ((f"{first:0{cut}}", f"{last:0{cut}}"), (f"{least:0{rest}}", f"{most:0{rest}}"))
+        for (first, last), (least, most) in split_range(int(low), int(high), 10**rest)
+    ]

@@ -60,7 +60,7 @@ class NumberSet:
     @staticmethod
     def of(values: Iterable[Number]) -> NumberSet:
         """NaN and the infinities, which JSON cannot write, are left out."""
-        return NumberSet(listed=frozenset(Value.of(value) for value in values if _is_finite(value)))
+        return NumberSet(listed=frozenset(Value.of(value) for value in values if is_finite(value)))
 
     def __and__(self, other: NumberSet) -> NumberSet:
         if self is NumberSet.ANY or self is other:
@@ -99,7 +99,7 @@ class NumberSet:
         return parts
 
     def __contains__(self, number: Number) -> bool:
-        return _is_finite(number) and self.holds(Value.of(number))
+        return is_finite(number) and self.holds(Value.of(number))
 
     @cached_property
     def is_empty(self) -> bool:
@@ -206,7 +206,7 @@ def _in_order(values: Iterable[Value]) -> list[Value]:
     return sorted(values, key=lambda value: (value.exact, value.double is None))
 
 
-def _is_finite(number: Number) -> bool:
+def is_finite(number: Number) -> bool:
     return isinstance(number, int) or (number.is_finite() if isinstance(number, Decimal) else math.isfinite(number))
 
 
