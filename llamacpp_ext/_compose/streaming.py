@@ -19,16 +19,16 @@ class PartsReader:
     def __init__(self, composition: Composition[Any]) -> None:
         self._composition = composition
         self._reader_of = cache(lambda index: composition._parts[index]._partial_reader())
-        self._restart("")
+        self._text = ""
+        self._restart()
 
     def __call__(self, text: str) -> tuple[Any, ...]:
         if not text.startswith(self._text):
-            self._restart(text)
+            self._restart()
         self._text = text
         return tuple(self._reader_of(index)(piece) for index, piece in pieces_of(text, self._viable_split()))
 
-    def _restart(self, text: str) -> None:
-        self._text = text
+    def _restart(self) -> None:
         self._splits: Iterator[Split] = self._composition._splits(lambda: self._text)
         self._split: Split = []
         self._is_viable: Callable[[str], bool] | None = None

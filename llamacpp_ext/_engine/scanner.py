@@ -98,6 +98,9 @@ class Scanner:
 class _PrefixChecker:
     """A matcher whose tokens are bytes."""
 
+    _text: str
+    _is_viable: bool
+
     def __init__(self, tables: NativeTables) -> None:
         self._tables = tables
         self._restart()
