@@ -33,7 +33,11 @@ def read_bytes(path: str | os.PathLike[str]) -> bytes:
 
 
 def write_atomically(path: Path, content: bytes) -> None:
-    """The file is replaced whole or not at all, and keeps its permissions."""
+    """The file is replaced whole or not at all, and keeps its permissions. A link or a device is written through."""
+    if path.exists() and not path.is_file():
+        path.write_bytes(content)
+        return
+    path = path.resolve() if path.is_symlink() else path
     partial = path.with_name(f".{uuid.uuid4().hex}.partial")
     try:
         with partial.open("xb") as file:

@@ -2,7 +2,7 @@
 
 from argparse import ArgumentParser, Namespace
 
-from . import console, constraints, models
+from . import console, constraints, models, output
 from .exits import Exit, UsageError
 
 
@@ -15,7 +15,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(arguments: Namespace) -> Exit:
     if arguments.model is None:
         raise UsageError("tables are made for one vocabulary. Name its model with --model.")
-    console.check_output(arguments.output, [arguments.constraint, arguments.model])
+    name = "./-" if arguments.output == "-" else arguments.output
+    output.check(name, [arguments.constraint, arguments.model], lambda old: old.startswith(b"LXTABLES"))
     tables = constraints.load(arguments).compile(models.read_vocabulary(arguments))
     tables.save(arguments.output)
     console.report(f"wrote {arguments.output}; min_tokens is {tables.min_tokens}")

@@ -5,9 +5,7 @@ from __future__ import annotations
 import io
 import os
 import sys
-from collections.abc import Iterable
-from contextlib import AbstractContextManager, nullcontext, suppress
-from typing import TextIO, cast
+from contextlib import suppress
 
 from .._files import decode, read_bytes
 from .exits import UsageError
@@ -52,23 +50,3 @@ def read(source: str) -> str:
         raise UsageError("standard input is closed or was already read. Give - for one argument only.")
     with sys.stdin.buffer as stream:
         return decode(stream.read(), name_of(source))
-
-
-def check_output(output: str | None, sources: Iterable[str | None]) -> None:
-    """Finds out before any slow work that the result could not be kept, or would replace an input."""
-    if output is None or output == "-":
-        return
-    if os.path.isdir(output):
-        raise UsageError(f"--output {output} is a directory.")
-    if not output or not os.path.isdir(os.path.dirname(output) or "."):
-        raise UsageError(f"--output {output}: there is no such directory.")
-    for source in sources:
-        if source and os.path.isfile(source) and os.path.isfile(output) and os.path.samefile(source, output):
-            raise UsageError(f"--output would overwrite {source}.")
-
-
-def open_output(output: str | None, mode: str = "w") -> AbstractContextManager[TextIO]:
-    """A file, or standard output for None and "-". A lone surrogate in JSON is written as its escape."""
-    if output is None or output == "-":
-        return nullcontext(sys.stdout)
-    return cast(TextIO, open(output, mode, encoding="utf-8", errors="backslashreplace", newline="\n"))

@@ -1,9 +1,13 @@
 """Print a constraint as a llama.cpp grammar."""
 
+import re
 from argparse import ArgumentParser, Namespace
 
-from . import console, constraints
+from . import constraints, output
 from .exits import Exit
+
+# Comments, the root rule, and then no comment or blank line.
+_EXPORTED = re.compile(rb"(#.*\n)*root ::=.*\n([^#\n].*\n)*")
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -13,8 +17,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> Exit:
-    console.check_output(arguments.output, [arguments.constraint])
+    output.check(arguments.output, [arguments.constraint], _EXPORTED.fullmatch)
     grammar = constraints.load(arguments).to_gbnf(approximate=arguments.approximate)
-    with console.open_output(arguments.output) as file:
+    with output.replace(arguments.output) as file:
         print(grammar.removesuffix("\n"), file=file)
     return Exit.OK

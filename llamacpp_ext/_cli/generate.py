@@ -12,15 +12,19 @@ from typing import Any
 from .._client.server import Server, grammar_fields
 from .._constraint import Constraint
 from .._files import unify_line_ends
+from .._generation.options import Options, Settings
 from .._generation.result import Result
-from . import console, constraints, models, values
-from .batch.answers import AnswersFile, AnswersStream
+from . import console, constraints, models, output, values
+from .batch.answers import Answers, AnswersFile, AnswersStream
 from .batch.progress import record_outcomes
 from .batch.prompts import Row, read_rows
-from .batch.schedule import in_turn, is_usable, over_servers
+from .batch.recipe import Recipe, constraint_digests, content_digest
+from .batch.schedule import in_turn, is_usable, model_file, over_servers
 from .exits import Exit, UsageError
 
 _SERVER_OPTIONS = ("api_key", "timeout", "retries", "parallel", "approximate")
+_SETTINGS = [name for name in Options.__annotations__ if name != "fast_forward"]
+_CHAT_OPTIONS = ("system", "chat_template_kwargs")
 _NOTES = {
     "budget": "the token budget shaped the ending. A larger --max-tokens leaves the model more room.",
     "length": "the text was cut at the token limit.",
@@ -36,9 +40,10 @@ def add_arguments(parser: ArgumentParser) -> None:
         "-i", "--input", metavar="FILE", help="a batch: JSON Lines, or a .txt with a prompt on each line"
     )
     group.add_argument(
-        "--chat", action=BooleanOptionalAction, help="use the chat template; default: only with --system or images"
+        "--chat", action=BooleanOptionalAction, help="use the chat template; default: only if another option needs it"
     )
     group.add_argument("--system", type=values.text, metavar="TEXT", help="a system message")
+    group.add_argument("--chat-template-kwargs", type=values.json, metavar="JSON", help="the template's variables")
     group.add_argument("--image", action="append", default=[], metavar="FILE", help="an image; repeatable")
     models.add_arguments(parser, runs=True)
     group = parser.add_argument_group("llama-server")
@@ -57,6 +62,16 @@ def add_arguments(parser: ArgumentParser) -> None:
     group.add_argument(
         "--top-p", type=values.number(float, 0, 1), metavar="P", help="sample from this probability mass"
     )
+    group.add_argument("--min-p", type=float, metavar="P", help="drop tokens below this share of the likeliest")
+    group.add_argument("--repeat-penalty", type=float, metavar="X", help="default: 1, which is none")
+    group.add_argument("--presence-penalty", type=float, metavar="X", help="default: 0")
+    group.add_argument("--frequency-penalty", type=float, metavar="X", help="default: 0")
+    group.add_argument(
+        "-l", "--logit-bias", action="append", type=values.bias, metavar="ID+BIAS", help="such as 15-inf; repeatable"
+    )
+    group.add_argument(
+        "--stop", "-r", "--reverse-prompt", action="append", type=values.text, metavar="TEXT", help="ends free text"
+    )
     group.add_argument("--seed", type=int, metavar="N", help="makes sampling repeatable")
     group = parser.add_argument_group("output")
     group.add_argument("-o", "--output", metavar="FILE", help="write here; a batch resumes from what the file holds")
@@ -66,8 +81,21 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> Exit:
     _check_combination(arguments)
+    if arguments.logit_bias is not None:
+        arguments.logit_bias = dict(arguments.logit_bias)
+    try:
+        Settings.take(_given(arguments, *_SETTINGS))
+    except (TypeError, ValueError) as error:
+        raise UsageError(str(error)) from None
     constraint = constraints.load_if_given(arguments)
+    sources = [arguments.constraint, arguments.input, arguments.prompt_file, arguments.model, *arguments.image]
+    output.check(arguments.output, sources, partial(_could_be_answer, constraint) if arguments.input is None else None)
     return _run_one(arguments, constraint) if arguments.input is None else _run_batch(arguments, constraint)
+
+
+def _could_be_answer(constraint: Constraint[Any] | None, content: bytes) -> bool:
+    text = content.decode()
+    return text.endswith("\n") and (constraint is None or constraint.matches(text[:-1]))
 
 
 def _run_one(arguments: Namespace, constraint: Constraint[Any] | None) -> Exit:
@@ -87,18 +115,38 @@ def _run_one(arguments: Namespace, constraint: Constraint[Any] | None) -> Exit:
 
 def _run_batch(arguments: Namespace, constraint: Constraint[Any] | None) -> Exit:
     def ask(host: Server | models.LocalModel, row: Row) -> Result[Any]:
-        return host.generate(spec=constraint, **_call(row.prompt, row.images, arguments))
+        return host.generate(
+            spec=constraint, **_call(row.prompt, [_beside_input(name, arguments) for name in row.images], arguments)
+        )
 
     rows = read_rows(arguments.input)
-    output = arguments.output
-    is_file = output not in (None, "-") and (os.path.isfile(output) or not os.path.exists(output))
-    answers = AnswersFile(output, rows, constraint) if is_file else AnswersStream(output, rows)
+    servers = _servers(arguments, constraint) if arguments.server else []
+    answers: Answers = AnswersStream(arguments.output, rows)
+    if output.is_file(arguments.output):
+        answers = AnswersFile(arguments.output, rows, constraint, _recipe(arguments, constraint, rows, servers))
     pending = answers.pending()
-    if arguments.server or not pending:  # A finished batch loads no model.
-        outcomes = over_servers(_servers(arguments, constraint) if pending else [], pending, ask, arguments.parallel)
+    if servers or not pending:  # A finished batch loads no model.
+        outcomes = over_servers(servers, pending, ask, arguments.parallel)
     else:
         outcomes = in_turn(partial(ask, models.load(arguments, constraint)), pending)
     return record_outcomes(outcomes, answers, len(rows), len(pending), quiet=arguments.quiet)
+
+
+def _recipe(arguments: Namespace, constraint: Constraint[Any] | None, rows: list[Row], servers: list[Server]) -> Recipe:
+    options = _given(arguments, *_SETTINGS, "system", "context")
+    options["image"] = [content_digest(name) for name in arguments.image] or None
+    options["mmproj"] = arguments.mmproj and content_digest(arguments.mmproj)
+    options["chat"] = None if _given(arguments, *_CHAT_OPTIONS) else arguments.chat
+    return {
+        "constraint": constraint_digests(constraint),
+        "model": (arguments.model or model_file(servers)) if servers else content_digest(arguments.model),
+        "row_images": {name: content_digest(_beside_input(name, arguments)) for row in rows for name in row.images},
+        "options": options,
+    }
+
+
+def _beside_input(name: str, arguments: Namespace) -> str:
+    return os.path.join(os.path.dirname(arguments.input), name)
 
 
 def _check_combination(arguments: Namespace) -> None:
@@ -112,13 +160,11 @@ def _check_combination(arguments: Namespace) -> None:
         raise UsageError(f"{_flags(remote)} can be used only with --server.")
     if arguments.stream and arguments.input is not None:
         raise UsageError("--stream is for one prompt, not for --input.")
-    if arguments.chat is False and arguments.system is not None:
-        raise UsageError("--system needs the chat template, which --no-chat turns off.")
+    if arguments.chat is False and (templated := _given(arguments, *_CHAT_OPTIONS)):
+        raise UsageError(f"{_flags(templated)} needs the chat template, which --no-chat turns off.")
     for image in arguments.image:
         if not os.path.isfile(image):
             raise UsageError(f"--image {image}: there is no such file.")
-    sources = [arguments.constraint, arguments.input, arguments.prompt_file, arguments.model, *arguments.image]
-    console.check_output(arguments.output, sources)
 
 
 def _read_prompt(arguments: Namespace) -> str:
@@ -135,12 +181,12 @@ def _read_prompt(arguments: Namespace) -> str:
 def _call(prompt: str | list[dict[str, Any]], images: list[str], arguments: Namespace) -> dict[str, Any]:
     """The keyword arguments of `generate` and `stream`, but for the spec."""
     images = [*arguments.image, *images]
-    is_chat = arguments.chat if arguments.chat is not None else bool(images) or arguments.system is not None
+    is_chat = arguments.chat if arguments.chat is not None else bool(images or _given(arguments, *_CHAT_OPTIONS))
     if isinstance(prompt, str) and is_chat:
         prompt = [{"role": "user", "content": prompt}]
     if not isinstance(prompt, str) and arguments.system is not None and prompt[0]["role"] != "system":
         prompt = [{"role": "system", "content": arguments.system}, *prompt]
-    options = _given(arguments, "max_tokens", "temperature", "top_k", "top_p", "seed", "approximate")
+    options = _given(arguments, *_SETTINGS, "approximate")
     return {"prompt": prompt, **options, **({"images": images} if images else {})}
 
 
@@ -155,10 +201,10 @@ def _servers(arguments: Namespace, constraint: Constraint[Any] | None) -> list[S
         raise UsageError(str(error)) from None
 
 
-def _write(results: Iterable[Result[Any]], output: str | None) -> str | None:
+def _write(results: Iterable[Result[Any]], name: str | None) -> str | None:
     """Writes what each result adds to the one before, and returns the finish reason."""
     shown, reason = "", None
-    with console.open_output(output) as file:
+    with output.replace(name) as file:
         try:
             for result in results:
                 if not result.text.startswith(shown):  # A server's text may be corrected; a terminal's cannot.

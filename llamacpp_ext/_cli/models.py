@@ -15,7 +15,7 @@ from .._constraint import Constraint
 from .._engine.vocabulary import Vocabulary
 from .._errors import BackendError, Error
 from .._generation.result import Result
-from . import values
+from . import console, values
 from .exits import UsageError
 
 _DEFAULT_CONTEXT = 4096
@@ -148,15 +148,21 @@ def _load_transformers(arguments: Namespace) -> LocalModel:
     device = arguments.device or "cpu"
     # Most processors have no fast half-precision arithmetic.
     model = model_class.from_pretrained(arguments.model, dtype="float32" if device == "cpu" else "auto", **options)
-    # For a text model, AutoProcessor gives the tokenizer.
-    processor = transformers.AutoProcessor.from_pretrained(arguments.model, **options)
+    try:
+        processor = transformers.AutoProcessor.from_pretrained(arguments.model, **options)  # A text model's tokenizer.
+    except (ImportError, OSError, ValueError) as error:  # Many processors need torchvision, which text does not.
+        if arguments.image:
+            raise
+        processor = transformers.AutoTokenizer.from_pretrained(arguments.model, **options)
+        if not arguments.quiet:
+            console.report(f"note: the model can read only text here. {' '.join(str(error).split())}")
     return LocalModel(bridge, (model.to(device), processor), arguments.model)
 
 
 def _load_mlx(arguments: Namespace) -> LocalModel:
     bridge = import_module("llamacpp_ext.bridges.mlx")
     options = {"trust_remote_code": bool(arguments.trust_remote_code)}
-    model, tokenizer = import_module("mlx_lm").load(arguments.model, tokenizer_config=options)
+    model, tokenizer = import_module("mlx_lm").load(arguments.model, tokenizer_config=options, **options)
     return LocalModel(bridge, (model, tokenizer), arguments.model)
 
 

@@ -2,9 +2,11 @@
 
 import math
 import os
+import re
 from argparse import ArgumentTypeError
 from collections.abc import Callable
-from typing import TypeVar
+from json import loads
+from typing import Any, TypeVar
 
 N = TypeVar("N", int, float)
 
@@ -17,6 +19,20 @@ def text(argument: str) -> str:
         return os.fsencode(argument).decode()
     except UnicodeError:
         raise ArgumentTypeError("is not valid UTF-8") from None
+
+
+def json(argument: str) -> Any:
+    try:
+        return loads(text(argument))
+    except ValueError as error:
+        raise ArgumentTypeError(f"is not JSON: {error}") from None
+
+
+def bias(argument: str) -> tuple[str, float]:
+    """A token id, kept as the string that JSON would make of it, and its bias."""
+    if not (parts := re.fullmatch(r"(\d+)([+-].+)", argument)):
+        raise ArgumentTypeError(f"expected a token id and a signed number, such as 15043+1, not {argument!r}")
+    return parts[1], float(parts[2])
 
 
 def number(kind: Callable[[str], N], low: float, high: float = math.inf) -> Callable[[str], N]:

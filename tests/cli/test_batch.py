@@ -125,7 +125,7 @@ def test_answers_that_an_editor_saved_again_are_kept(cli):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        ("my notes", "expected a value"),
+        ("my notes", "Expecting value"),
         ('{"a": 1}\n', "not an answer"),
         ('{"prompt": "other", "text": "OTHER"}\n', "not among the prompts"),
         ('{"prompt": "a", "text": "lower"}\n', "does not match this constraint"),

@@ -1,31 +1,36 @@
 """Writes a batch's answers, one JSON object a line, and resumes from them.
 
-Each answer is appended as soon as it exists, so an interruption loses only the rows in flight. An answer repeats the
-fields of its row, and is matched to a row by those alone: prompts may be added, reordered or repaired between runs.
-When a run ends, the file is rewritten in the order of the prompts.
+Each answer is appended as soon as it exists, so an interruption loses only the rows in flight. When a run ends, the
+file is rewritten in the order of the prompts. A record beside it holds the recipe of its answers, and the answers that
+were set aside because their row or their recipe is gone. docs/cli.md describes both formats.
 """
 
 from __future__ import annotations
 
 import json
-from collections import defaultdict, deque
+from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, Protocol
 
 from ..._constraint import Constraint
 from ..._errors import ConstraintError
-from ..._files import decode, parse_json, read_bytes, unify_line_ends, write_atomically
-from .. import console
+from ..._files import decode, parse_json, read_bytes, read_text, unify_line_ends, write_atomically
+from .. import console, output
 from ..exits import UsageError
 from .prompts import Row
+from .recipe import Recipe, changes
 
 Write = Callable[[Row, dict[str, Any]], None]
 
 _OWN_FIELDS = ("index", "text", "value", "finish_reason", "error")
+_SHAPES = ({"index", "text", "value", "finish_reason"}, {"index", "error"}, {"index", "error", "text"})
 _LINE_START = b'{"index": '
-_WAY_OUT = "Name another --output, or delete this one to start again."
+_COMPARED = 200
+_FORMAT, _VERSION = "llamacpp-ext batch", 2
 
 
 class Answers(Protocol):
@@ -36,15 +41,24 @@ class Answers(Protocol):
         """Gives a function that takes a row and the fields of its outcome."""
 
 
+@dataclass(eq=False)
+class _Batch:
+    """The answers that one recipe made."""
+
+    recipe: Recipe
+    answers: list[dict[str, Any]]
+
+
 class AnswersFile:
-    def __init__(self, name: str, rows: list[Row], constraint: Constraint[Any] | None) -> None:
-        self._name = name
+    def __init__(self, name: str, rows: list[Row], constraint: Constraint[Any] | None, recipe: Recipe) -> None:
+        self._name, self._rows, self._constraint, self._recipe = name, rows, constraint, recipe
         self._path = Path(name).resolve()
-        self._rows = rows
+        self._record = self._path.with_name(f"{self._path.name}.resume")
         self._lines: dict[int, str] = {}
         self._failed: set[int] = set()
-        if self._path.exists():
-            self._adopt(self._read(), constraint)
+        self._notes: list[str] = []
+        self._found = self._read_batches()
+        self._set_aside = [self._adopt(batch) for batch in self._found]
 
     def pending(self) -> list[Row]:
         """Rows that failed before come last, in case one of them is what stopped the run."""
@@ -58,10 +72,14 @@ class AnswersFile:
             file.write(line)
             file.flush()
 
-        if self._path.exists():
-            self._rewrite()
+        # Two files cannot be replaced at once. While the record names no recipe, it alone holds every answer.
+        self._write_record(None, self._found)
+        self._rewrite()
+        self._write_record(self._recipe, self._set_aside)
+        for note in self._notes:
+            console.report(note)
         try:
-            with console.open_output(self._name, "a") as file:
+            with output.open_text(self._name, "a") as file:
                 yield write
         finally:
             self._rewrite()
@@ -70,37 +88,101 @@ class AnswersFile:
         content = "".join(line for _, line in sorted(self._lines.items()))
         write_atomically(self._path, content.encode(errors="backslashreplace"))
 
-    def _read(self) -> Iterator[tuple[str, dict[str, Any]]]:
-        text = unify_line_ends(decode(_without_torn_line(read_bytes(self._name)), self._name))
-        for number, line in enumerate(text.split("\n"), 1):
-            if not line.strip():
-                continue
-            place = f"{self._name}, line {number}"
-            try:
-                answer = parse_json(line, self._name, first_line=number)
-            except ConstraintError as error:
-                raise UsageError(f"cannot resume: {error} {_WAY_OUT}") from None
-            if not isinstance(answer, dict) or not ("error" in answer or isinstance(answer.get("text"), str)):
-                raise UsageError(f"cannot resume: {place} is not an answer that this command wrote. {_WAY_OUT}")
-            yield place, answer
+    def _write_record(self, recipe: Recipe | None, batches: list[_Batch]) -> None:
+        set_aside = [vars(batch) for batch in batches if batch.answers]
+        record = {"format": _FORMAT, "version": _VERSION, "recipe": recipe, "set_aside": set_aside}
+        write_atomically(self._record, json.dumps(record, default=str).encode() + b"\n")
 
-    def _adopt(self, answers: Iterator[tuple[str, dict[str, Any]]], constraint: Constraint[Any] | None) -> None:
-        unanswered: defaultdict[str, deque[Row]] = defaultdict(deque)
-        for row in self._rows:
-            unanswered[_identity(_copied_fields(row))].append(row)
+    def _read_batches(self) -> list[_Batch]:
+        """The file's own answers, and then those that were set aside."""
+        answers = list(self._read_answers()) if self._path.exists() else []
+        recipe, set_aside = self._read_record() if self._record.exists() else (self._recipe, [])
+        if not self._path.exists():
+            return []
+        if recipe is None:
+            return set_aside
+        self._recipe["model"] = self._recipe["model"] or recipe["model"]
+        if answers and not self._is_same_job(answers):
+            raise UsageError(f"cannot resume: the rows of {self._name} are not among the prompts. {output.WAY_OUT}")
+        if answers and not self._record.exists():
+            self._notes.append(f"note: {self._record.name} is missing, so a changed model or option goes unnoticed.")
+        return [_Batch(recipe, answers), *set_aside]
+
+    def _is_same_job(self, answers: list[dict[str, Any]]) -> bool:
+        """Whether any answer has its prompt among the rows, or the first has one that was only touched up."""
+        requests = [_request(row.fields) for row in self._rows if row.fault is None]
+        if not set(requests).isdisjoint(map(_request, answers)):
+            return True
+        if finished := [_request(answer) for answer in answers if "error" not in answer]:
+            return bool(get_close_matches(finished[0][:_COMPARED], [request[:_COMPARED] for request in requests[:10]]))
+        return self._record.exists()
+
+    def _read_record(self) -> tuple[Recipe | None, list[_Batch]]:
+        try:
+            record = json.loads(read_text(self._record))
+            if (record["format"], record["version"]) == (_FORMAT, _VERSION):
+                return record["recipe"], [_Batch(**batch) for batch in record["set_aside"]]
+        except (ValueError, LookupError, TypeError):
+            pass
+        raise UsageError(f"cannot resume: {self._record} is not a batch record of version {_VERSION}. Move it away.")
+
+    def _read_answers(self) -> Iterator[dict[str, Any]]:
+        try:
+            text = unify_line_ends(decode(_without_torn_line(read_bytes(self._name)), self._name))
+            for number, line in enumerate(text.split("\n"), 1):
+                if line.strip():
+                    answer = parse_json(line, self._name, first_line=number)
+                    if not _is_answer(answer):
+                        raise ConstraintError(f"{self._name}, line {number} {self._why_foreign(answer)}.")
+                    yield answer
+        except ConstraintError as error:
+            raise UsageError(f"cannot resume: {error} {output.WAY_OUT}") from None
+
+    def _why_foreign(self, line: Any) -> str:
+        if isinstance(line, dict) and isinstance(line.get("text"), str) and "error" not in line:
+            if all(_request(row.fields) != _request(line) for row in self._rows):
+                return "answers a row that is not among the prompts"
+            if self._mismatch(line):
+                return "does not match this constraint"
+        return "is not an answer that this command wrote"
+
+    def _mismatch(self, answer: dict[str, Any]) -> list[str]:
+        return [] if self._constraint is None or self._constraint.matches(answer["text"]) else ["the constraint"]
+
+    def _adopt(self, batch: _Batch) -> _Batch:
+        """Gives open rows the answers that still hold, and returns the others."""
         # A killed run leaves a retried row's old failure beside its answer, so failures get the rows that are left.
-        for place, answer in sorted(answers, key=lambda pair: "error" in pair[1]):
-            rows = unanswered[_identity(answer)]
-            if "error" in answer:
-                if not rows:
+        answers = sorted(batch.answers, key=lambda answer: "error" in answer)
+        left: list[dict[str, Any]] = []
+        causes: Counter[str] = Counter()
+        for key in (_identity, _request):
+            rows: defaultdict[str, deque[Row]] = defaultdict(deque)
+            for row in self.pending():
+                rows[key(_copied_fields(row))].append(row)
+            unplaced = []
+            for answer in answers:
+                if not (candidates := rows[key(answer)]):
+                    unplaced.append(answer)
                     continue
-                self._failed.add(rows[0].index)
-            elif not rows:
-                raise UsageError(f"cannot resume: {place} answers a row that is not among the prompts. {_WAY_OUT}")
-            elif constraint is not None and not constraint.matches(answer["text"]):
-                raise UsageError(f"cannot resume: the answer in {place} does not match this constraint. {_WAY_OUT}")
-            row = rows.popleft()
-            self._lines[row.index] = _line(row, {name: answer[name] for name in _OWN_FIELDS[1:] if name in answer})
+                row = candidates.popleft()
+                if "error" in answer:
+                    self._failed.add(row.index)
+                elif found := changes(batch.recipe, self._recipe, row, answer) or self._mismatch(answer):
+                    causes[" and ".join(found)] += 1
+                    left.append(answer)
+                    continue
+                else:
+                    self._failed.discard(row.index)
+                # Fields that the user added to an answer stay.
+                kept = {name: value for name, value in answer.items() if name not in ("index", *_copied_fields(row))}
+                self._lines[row.index] = _line(row, kept)
+            answers = unplaced
+        if batch is self._found[0]:
+            for cause, number in (
+                causes + Counter({"the prompt": sum("error" not in answer for answer in answers)})
+            ).items():
+                self._notes.append(f"{cause} changed for {number} of the answers, set aside in {self._record.name}.")
+        return _Batch(batch.recipe, left + answers)
 
 
 class AnswersStream:
@@ -125,7 +207,7 @@ class AnswersStream:
                 print(waiting.pop(due), end="", file=file, flush=True)
                 due += 1
 
-        with console.open_output(self._name) as file:
+        with output.replace(self._name) as file:
             try:
                 yield write
             finally:
@@ -151,14 +233,27 @@ def _identity(fields: dict[str, Any]) -> str:
     return json.dumps({name: fields[name] for name in fields if name not in _OWN_FIELDS}, sort_keys=True, default=str)
 
 
+def _request(fields: dict[str, Any]) -> str:
+    """The fields that the model sees."""
+    seen = [fields[name] for name in ("prompt", "messages", "image", "images") if fields.get(name)]
+    return json.dumps(seen, sort_keys=True, ensure_ascii=False, default=str)
+
+
+def _is_answer(line: Any) -> bool:
+    return (
+        isinstance(line, dict)
+        and line.keys() & _OWN_FIELDS in _SHAPES
+        and isinstance(line["index"], int)
+        and all(isinstance(line.get(name, ""), str) for name in ("text", "finish_reason", "error"))
+    )
+
+
 def _without_torn_line(data: bytes) -> bytes:
     """Drops a last line that a killed run left half written, perhaps in the middle of a character."""
-    whole, _, last = data.rpartition(b"\n")
-    is_wide = b"\0" in data[:4]  # An editor saved it as UTF-16, so no run wrote it last.
-    if is_wide or not (whole.strip() or _LINE_START.startswith(last[: len(_LINE_START)])):
-        return data
-    try:
-        json.loads(last)
-    except (ValueError, RecursionError):
-        return whole
+    start = max(data.rfind(b"\n"), data.rfind(b"\r")) + 1
+    if _LINE_START.startswith(data[start : start + len(_LINE_START)]):
+        try:
+            json.loads(data[start:])
+        except (ValueError, RecursionError):
+            return data[:start]
     return data

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -24,6 +23,7 @@ class Row:
     """What is copied to the answer."""
     prompt: str | list[dict[str, Any]] = ""
     images: list[str] = field(default_factory=list)
+    """Paths from the folder of the prompts file."""
     fault: str | None = None
 
 
@@ -37,7 +37,7 @@ def read_rows(source: str) -> list[Row]:
         row = Row(len(rows), f"{name}, line {number}", {"prompt": line})
         try:
             value = line if source.lower().endswith(".txt") else parse_json(line, name, first_line=number)
-            _fill(row, value, os.path.dirname(source))
+            _fill(row, value)
         except (ConstraintError, LimitError) as error:
             row.fields, row.fault = {"line": line}, str(error)
         except TypeError as error:
@@ -50,7 +50,7 @@ def read_rows(source: str) -> list[Row]:
     return rows
 
 
-def _fill(row: Row, value: Any, directory: str) -> None:
+def _fill(row: Row, value: Any) -> None:
     row.fields = value if isinstance(value, dict) else {"messages" if isinstance(value, list) else "prompt": value}
     names = [name for name in ("prompt", "messages") if row.fields.get(name) is not None]
     if len(names) != 1:
@@ -63,4 +63,4 @@ def _fill(row: Row, value: Any, directory: str) -> None:
         for path in paths if isinstance(paths, list) else [paths]:
             if not isinstance(path, str):
                 raise TypeError(f'"{name}" takes a path or a list of paths.')
-            row.images.append(os.path.join(directory, path))
+            row.images.append(path)

@@ -13,6 +13,7 @@ from collections import defaultdict, deque
 from collections.abc import Callable, Generator
 from dataclasses import dataclass, field
 from functools import partial
+from pathlib import PureWindowsPath
 from typing import Any, NamedTuple
 
 from ..._client.server import Server
@@ -50,6 +51,13 @@ def over_servers(
 def is_usable(server: Server) -> bool:
     """/props, unlike /health, also checks the API key."""
     return server._connection.probe("/props")[0] not in _UNUSABLE
+
+
+def model_file(servers: list[Server]) -> str | None:
+    """The name of the file that the servers run, by the last one that answers. None if it does not tell."""
+    replies = (server._connection.probe("/props") for server in reversed(servers))
+    path = next((body.get("model_path") for status, body in replies if status == 200), None)
+    return PureWindowsPath(path).name if isinstance(path, str) else None  # Windows paths take either slash.
 
 
 def _attempt(request: Callable[[Row], Result[Any]], row: Row) -> Result[Any] | Exception:
