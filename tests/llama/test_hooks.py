@@ -342,3 +342,23 @@ def test_a_closed_model_raises(tiny, hooked):
     for use in (lambda: next(stream), lambda: complete(tiny, **hook), lambda: hooked(tiny, CODE)):
         with pytest.raises(lx.BackendError, match="closed"):
             use()
+
+
+@pytest.mark.parametrize("failure", [RuntimeError, KeyboardInterrupt])
+def test_an_exception_in_a_processor_is_raised_where_no_hook_can_keep_it(tiny, failure):
+    def broken(input_ids, scores):
+        raise failure
+
+    hook = lx.logits_processor(tiny, CODE)
+    tiny.eval([1])
+    grammar = llama_cpp.LlamaGrammar.from_string('root ::= "fine"')
+    for use in (
+        lambda: tiny.sample(logits_processor=[broken]),
+        lambda: complete(tiny, logits_processor=[broken]),
+        lambda: complete(tiny, logits_processor=[broken], chat=True, stream=True),
+        lambda: complete(tiny, logits_processor=[broken], grammar=grammar),
+        lambda: complete(tiny, logits_processor=[broken, lambda *arguments: hook(*arguments)]),
+        lambda: next(tiny.generate([1], logits_processor=[broken])),
+    ):
+        with pytest.raises(failure):
+            use()

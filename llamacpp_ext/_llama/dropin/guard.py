@@ -3,7 +3,7 @@
 The host tells a processor nothing, swallows its exceptions and rewrites its text, and has no place for a native
 sampler. `Guard` overrides the four methods that a completion passes through, to put that right. `lx.Llama` inherits
 it; any other model gets it when a hook is first made for it, by a change of that one object's class, which unlike
-patching the instance makes no reference cycle to keep the weights in memory. Calls without a hook behave as before.
+patching the instance makes no reference cycle to keep the weights in memory.
 """
 
 from __future__ import annotations
@@ -11,16 +11,19 @@ from __future__ import annotations
 import inspect
 import sys
 import traceback
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Generator, Iterator, Mapping, Sequence
 from functools import cache
 from typing import Any
 
 from ..._engine.vocabulary import Vocabulary
 from ..._errors import BackendError, ConstraintError
+from ..._generation.images import count_parts
+from ..._generation.turns import turn
 from ..host import LlamaGrammar, check_open, llama_cpp, require, unsupported_version
 from ..vocabulary import vocabulary_of
 from .chain import insert_sampler
-from .hooks import Hook, Processor, ProcessorList, Sampler, hooks_in, masker
+from .hooks import Processor, ProcessorList, Sampler, hooks_in, masker
+from .sharing import Shared, resumable
 from .watch import Call, Watch
 
 _NEEDED_PARAMETERS = {
@@ -46,27 +49,40 @@ def guard(llm: Any) -> Vocabulary:
     return vocabulary_of(llm)
 
 
-class Guard(llama_cpp.Llama):
+class Guard(Shared):
     _always_budget = False
     _call: Call | None = None
+    """Set while a completion has its turn."""
 
     def _create_completion(self, *positional: Any, **named: Any) -> Iterator[Any]:
         check_open(self)
-        arguments = named_arguments("_create_completion", positional, named)
-        processors, grammar = arguments.get("logits_processor"), arguments.get("grammar")
-        hooks = list(hooks_in(processors, grammar))
-        _check_none_replaced(self, hooks)
+        given = named_arguments("_create_completion", positional, named)
+        arguments, chat = self._with_hooks(given), _chat_arguments(self)
+        processors = arguments.get("logits_processor")
+        hooks = list(hooks_in(processors, arguments.get("grammar")))
+        if any(hook not in hooks for hook in hooks_in(chat.get("grammar"), chat.get("logits_processor"))):
+            raise ConstraintError(
+                "The chat handler has replaced this call's constraint, as it does for a response_format or a "
+                "named tool_choice. Keep one of them."
+            )
         if processors is not None:
             # The host adds logit_bias to the list that it is given.
             arguments["logits_processor"] = ProcessorList(as_list(processors))
-        if processors is None and not hooks:
-            return super()._create_completion(**arguments)
         stops = as_list(arguments.pop("stop", None)) if hooks else []
         max_tokens = arguments.get("max_tokens")
         call = Call(self.n_ctx(), max_tokens if max_tokens and max_tokens > 0 else None, stops, self._always_budget)
-        return self._with_true_text(super()._create_completion(**arguments), call, arguments)
+        call.has_handlers_grammar = bool(chat) and given.get("grammar") is not chat["grammar"]
+        has_images = hasattr(self.chat_handler, "load_image") and count_parts(chat.get("messages", []), "image_url") > 0
+        responses = self._with_true_text(super()._create_completion(**arguments), call, arguments)
+        return resumable(self, responses, has_images=has_images)
 
-    def _with_true_text(self, responses: Iterator[Any], call: Call, arguments: dict[str, Any]) -> Iterator[Any]:
+    def _with_hooks(self, arguments: dict[str, Any]) -> dict[str, Any]:
+        """Where `lx.Llama` turns a generation's constraints into hooks."""
+        return arguments
+
+    def _with_true_text(
+        self, responses: Iterator[Any], call: Call, arguments: dict[str, Any]
+    ) -> Generator[Any, None, None]:
         while (response := self._next_response(responses, call)) is not None:
             if call.watch is not None and call.watch.output is not None:
                 choice = response["choices"][0]
@@ -82,9 +98,8 @@ class Guard(llama_cpp.Llama):
             yield response
 
     def _next_response(self, responses: Iterator[Any], call: Call) -> Any:
-        check_open(self)
-        if call.watch is not None and call.watch.is_active and call.watch is not self._watch:
-            raise BackendError("Another call used the model while this stream was open. Use lx.stream for that.")
+        if call.watch is not None:
+            call.watch.check_hooks_kept()
         self._call = call
         try:
             return next(responses, None)
@@ -92,10 +107,13 @@ class Guard(llama_cpp.Llama):
             self._call = None
 
     def generate(self, tokens: Sequence[int], *positional: Any, **named: Any) -> Generator[int, Any, None]:
-        check_open(self)
-        if self._call is not None:
+        with turn(self):
+            check_open(self)
+            arguments = named_arguments("generate", (tokens, *positional), named)
+            if self._call is None:
+                return resumable(self, super().generate(**self._with_hooks(arguments)))
             self._call.prompt_length = len(tokens)
-        return super().generate(tokens, *positional, **named)
+            return super().generate(**arguments)
 
     def _init_sampler(self, *positional: Any, **named: Any) -> Any:
         arguments = named_arguments("_init_sampler", positional, named)
@@ -118,22 +136,25 @@ class Guard(llama_cpp.Llama):
         return chain
 
     def sample(self, *positional: Any, **named: Any) -> int:
-        watch = self._watch
-        arguments = named_arguments("sample", positional, named)
-        for hook in hooks_in(arguments.get("logits_processor"), arguments.get("grammar")):
-            if watch is None or not watch.follows(hook):
+        with turn(self):
+            check_open(self)
+            watch = self._watch
+            arguments = named_arguments("sample", positional, named)
+            processors = as_list(arguments.get("logits_processor"))
+            if any(not (watch and watch.follows(hook)) for hook in hooks_in(processors, arguments.get("grammar"))):
                 raise BackendError(
                     "Llama.sample keeps no state between calls, so it cannot follow a constraint. Use lx.generate, "
                     "Llama.generate, or a matcher of your own."
                 )
-        if watch is None:
-            return int(super().sample(**arguments))
-        previous = masker.set(watch.mask)
-        try:
-            token = super().sample(**arguments)
-        finally:
-            masker.reset(previous)
-        return watch.checked(token)
+            previous = masker.set(watch.mask if watch else None)
+            try:
+                if watch is None and processors:
+                    watch = Watch(vocabulary_of(self), processors, None)
+                    arguments["logits_processor"] = [watch.process]
+                token = int(super().sample(**arguments))
+            finally:
+                masker.reset(previous)
+            return token if watch is None else watch.checked(token)
 
     @property
     def _watch(self) -> Watch | None:
@@ -188,19 +209,12 @@ def _check_places(llm: Any, processors: list[Any], grammar: Any) -> None:
     llama_cpp.llama_sampler_free(parsed)
 
 
-def _check_none_replaced(llm: Any, received: list[Hook]) -> None:
-    """Raise if a chat handler has replaced or dropped a hook on its way to this completion.
+def _chat_arguments(llm: Any) -> Mapping[str, Any]:
+    """Those of the chat completion whose handler is calling, or none.
 
-    Overriding `create_chat_completion` would miss the call whose own arguments make the model's first hook, since
+    An override of `create_chat_completion` would miss the call whose own arguments make the model's first hook, since
     Python looks a method up before it evaluates them. So this reads that call's frame.
     """
     chat = getattr(llama_cpp.Llama.create_chat_completion, "__code__", None)
-    for frame, _ in traceback.walk_stack(sys._getframe()):
-        if frame.f_code is chat and frame.f_locals.get("self") is llm:
-            given = hooks_in(frame.f_locals.get("grammar"), frame.f_locals.get("logits_processor"))
-            if any(hook not in received for hook in given):
-                raise ConstraintError(
-                    "The chat handler has replaced this call's constraint, as it does for a response_format or a "
-                    "named tool_choice. Keep one of them."
-                )
-            return
+    frames = (frame for frame, _ in traceback.walk_stack(sys._getframe(1)) if frame.f_code is chat)
+    return next((frame.f_locals for frame in frames if frame.f_locals.get("self") is llm), {})

@@ -30,6 +30,8 @@ masker: ContextVar[Callable[[Hook, Logits], None] | None] = ContextVar("masker",
 class Hook:
     error: BaseException | None
     """What made the latest generation end early, if anything did."""
+    _generation: object = None
+    """Identifies that generation."""
 
     def __init__(self, vocabulary: Vocabulary, spec: Any, max_tokens: int | None, *, raises: bool = False) -> None:
         self.error = None

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import typing
-from collections.abc import Generator, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import lru_cache
@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 from ..._constraint import Constraint
 from ..._errors import BackendError, ConstraintError
 from ..._gbnf import gbnf
+from ..._generation.turns import turn
 from ..._spec import as_constraint
 from ..host import LlamaGrammar
 from .guard import Guard, as_list, guard, named_arguments
@@ -58,22 +59,19 @@ class Llama(Guard):
         constraint = _only_one(constraint, arguments.get("grammar"), tool or formatted)
         if tool is not None:
             processors.append(_ToolArguments(tool))
+            if arguments.get("tools") and isinstance(arguments.get("tool_choice"), Mapping):
+                arguments["tools"] = [_nested(tool) for tool in arguments["tools"]]
+                arguments["tool_choice"] = _nested(arguments["tool_choice"])
         elif constraint is not None:
             processors.append(self._hook_for(constraint))
         arguments.update(logits_processor=processors or None, grammar=None)
         return super().create_chat_completion(**arguments)
 
-    def _create_completion(self, *positional: Any, **named: Any) -> Iterator[Any]:
-        return super()._create_completion(**self._with_hooks(named_arguments("_create_completion", positional, named)))
-
-    def generate(self, tokens: Sequence[int], *positional: Any, **named: Any) -> Generator[int, Any, None]:
-        arguments = named_arguments("generate", (tokens, *positional), named)
-        return super().generate(**(arguments if self._call else self._with_hooks(arguments)))
-
     def sample(self, *positional: Any, **named: Any) -> int:
-        if self._default_constraint is not None and self._watch is None:
-            raise BackendError("Llama.sample keeps no state between calls, so it cannot follow the model's constraint.")
-        return super().sample(*positional, **named)
+        with turn(self):
+            if self._default_constraint is None or self._watch is not None:
+                return super().sample(*positional, **named)
+        raise BackendError("Llama.sample keeps no state between calls, so it cannot follow the model's constraint.")
 
     def __getstate__(self) -> dict[str, Any]:
         processors = [*as_list(self._default_constraint), *self._default_processors]
@@ -155,10 +153,17 @@ def _format_constraint(response_format: Any) -> Constraint[Any] | None:
 
 def _tool_constraint(arguments: Mapping[str, Any]) -> Constraint[Any] | None:
     """The parameters of the tool that the call names, in either the current or the older style."""
-    functions = arguments.get("functions") or [tool["function"] for tool in arguments.get("tools") or []]
     chosen = arguments.get("function_call") or arguments.get("tool_choice")
     if not isinstance(chosen, Mapping):
         return None
     name = chosen.get("function", chosen).get("name")
-    schemas = (function.get("parameters") for function in functions if function["name"] == name)
+    functions = (tool.get("function", tool) for tool in arguments.get("functions") or arguments.get("tools") or [])
+    schemas = (function.get("parameters") for function in functions if function.get("name") == name)
     return next((as_constraint({"type": "object", **(schema or {})}) for schema in schemas), None)
+
+
+def _nested(tool: Mapping[str, Any]) -> dict[str, Any]:
+    """A tool or a choice of one, in the only form in which the chat handlers can look up a name."""
+    if "function" in tool:
+        return dict(tool)
+    return {"type": "function", "function": {key: value for key, value in tool.items() if key != "type"}}

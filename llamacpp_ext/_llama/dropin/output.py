@@ -7,19 +7,17 @@ only where what comes before satisfies the constraint.
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from typing import Any
-
-from ..._constraint import Constraint
 from ..._engine.matcher import Matcher
+from ..._generation.stops import Stops
 
 
 class Output:
-    def __init__(self, constraint: Constraint[Any], matcher: Matcher, stops: list[str]) -> None:
-        self._constraint = constraint
+    """`endings` are stop strings that are cut off where they complete the text."""
+
+    def __init__(self, matcher: Matcher, stops: Stops, endings: Stops) -> None:
         self._matcher = matcher
-        # A grammar that names tokens by id has no texts of its own to compare a beginning with.
-        self._stops = [] if constraint._program.names_token_ids else [stop for stop in stops if stop]
+        self._stops = stops
+        self._endings = endings
         self._searched = 0
         self._taken = 0
         self._end: int | None = None
@@ -31,24 +29,15 @@ class Output:
     def look_for_stop(self) -> bool:
         if self._stops:
             text = self._matcher.text
-            places = sorted(self._new_stops(text))
-            self._end = next((place for place in places if self._constraint.matches(text[:place])), None)
-            self._searched = len(text)
+            self._end, self._searched = self._stops.find(text, self._searched), len(text)
+            if self._end is None and self._matcher.is_complete:
+                self._end = self._endings.find(text, len(text) - 1)
         return self.was_stopped
 
     def take(self, *, last: bool) -> str:
         """The text that has not been taken yet. Until the end, what may be the start of a stop string is held back."""
         text = self._matcher.text[: self._end]
-        end = len(text) if last or self.was_stopped or self._matcher._has_ended else len(text) - self._held_back(text)
-        taken, self._taken = text[self._taken : end], max(end, self._taken)
+        if not (last or self.was_stopped or self._matcher._has_ended):
+            text = self._stops.settled(text)
+        taken, self._taken = text[self._taken :], max(len(text), self._taken)
         return taken
-
-    def _new_stops(self, text: str) -> Iterator[int]:
-        for stop in self._stops:
-            place = max(self._searched - len(stop), -1)
-            while (place := text.find(stop, place + 1)) >= 0:
-                yield place
-
-    def _held_back(self, text: str) -> int:
-        lengths = (length for stop in self._stops for length in range(1, len(stop)) if text.endswith(stop[:length]))
-        return max(lengths, default=0)

@@ -18,6 +18,7 @@ from ..._engine.matcher import Matcher
 from ..._engine.vocabulary import Vocabulary
 from ..._errors import BackendError, BudgetError, TokenError
 from ..._generation.call import room_left
+from ..._generation.stops import Stops
 from .hooks import Hook, Logits, Processor, force_end
 from .output import Output
 
@@ -31,6 +32,8 @@ class Call:
     stops: list[str]
     always_budget: bool
     """Whether a hook without a `max_tokens` of its own gets the call's."""
+    has_handlers_grammar: bool = False
+    """A chat handler ends its own grammars with a stop string, and counts on that being cut off."""
     prompt_length: int = 0
     watch: Watch | None = field(default=None, repr=False)
 
@@ -53,26 +56,31 @@ class Watch:
         self._processors = list(processors)
         self._call = call
         self._matchers: dict[Hook, Matcher] = {}
+        self._identity = object()
         self._steps = 0
         self._error: BaseException | None = None
         self.output: Output | None = None
         """None while no hook has taken part."""
 
     def start(self, hook: Hook) -> Matcher:
-        hook.error = None
+        hook.error, hook._generation = None, self._identity
         ours, theirs = self._vocabulary, hook._vocabulary
         if theirs is not ours and (theirs.pieces, theirs.end_tokens) != (ours.pieces, ours.end_tokens):
             raise BackendError("This processor or sampler was made for a model with another vocabulary.")
         budget = hook._max_tokens if self._call is None else self._call.budget_for(hook)
         matcher = self._matchers[hook] = hook._tables.matcher(max_tokens=budget)
         if self.output is None and not self._steps:
-            self.output = Output(hook._constraint, matcher, self._call.stops if self._call else [])
+            # A grammar that names tokens by id has no texts of its own to compare a beginning with.
+            stops = self._call.stops if self._call and not hook._constraint._program.names_token_ids else []
+            endings = stops if self._call and self._call.has_handlers_grammar else []
+            self.output = Output(matcher, Stops(stops, hook._constraint), Stops(endings, None))
         return matcher
 
-    @property
-    def is_active(self) -> bool:
-        """Whether the host has yet to sample tokens for a hook."""
-        return any(not matcher._has_ended for matcher in self._matchers.values())
+    def check_hooks_kept(self) -> None:
+        """A hook's `error` is that of its latest generation, so an earlier one that went on could fail unseen."""
+        for hook, matcher in self._matchers.items():
+            if hook._generation is not self._identity and not matcher._has_ended:
+                raise BackendError("Another call took this stream's hook. Give each open stream a hook of its own.")
 
     def follows(self, hook: Hook) -> bool:
         return hook in self._matchers
@@ -83,10 +91,9 @@ class Watch:
             for processor in self._processors:
                 scores[:] = processor(input_ids, scores)
         except BaseException as error:
-            if not self._matchers:
-                raise
             self._fail(error)
-        return scores if self._error is None else force_end(scores, self._vocabulary)
+        # llama.cpp's own grammar, which may follow if no hook does, aborts on an end token that it forbids.
+        return force_end(scores, self._vocabulary) if self._error is not None and self._matchers else scores
 
     def mask(self, hook: Hook, scores: Logits) -> None:
         """A processor inside a function of the user's shows itself only now, and its text begins here."""
@@ -110,7 +117,7 @@ class Watch:
                 self._fail(error)
             if self._error is None and not (self.output and self.output.look_for_stop()):
                 return token
-        if self._error is not None and any(hook._raises for hook in self._matchers):
+        if self._error is not None and (not self._matchers or any(hook._raises for hook in self._matchers)):
             raise self._error
         return self._vocabulary.end_tokens[0]
 
