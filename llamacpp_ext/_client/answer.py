@@ -6,6 +6,7 @@ So nothing is shown unless it can be the beginning of a match, and nothing is re
 
 from __future__ import annotations
 
+from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
@@ -13,6 +14,7 @@ from .._constraint import Constraint
 from .._engine.scanner import Mismatch
 from .._errors import BackendError, BudgetError
 from .._generation.result import Result
+from .._generation.stops import Stops
 from .endpoints import Piece
 
 
@@ -22,35 +24,46 @@ class Answer:
     def __init__(
         self,
         constraint: Constraint[Any] | None,
+        stops: Stops,
         spell: Callable[[list[int]], str | None],
         server: str,
         approximate: bool,
     ) -> None:
         self._constraint = constraint
+        self._stops = stops
         self._spell = spell
         self._server = server
         self._approximate = approximate
         self._text = ""
         self._tokens: list[int] = []
+        self._token_starts: list[int] = []
         self._has_all_tokens = True
-        self._is_viable: Callable[[str], bool] | None = None
 
-    def results(self, pieces: Iterable[Piece]) -> Iterator[Result[Any]]:
-        """A partial result for each piece that adds text, then the final one."""
-        shown, fault = "", None
+    def results(self, pieces: Iterable[Piece], *, partial: bool) -> Iterator[Result[Any]]:
+        """The final result, and with `partial` one before it for each piece that adds text."""
         read = str if self._constraint is None else self._constraint._partial_reader()
+        can_go_on = (lambda _: True) if self._constraint is None else self._constraint._scanner.prefix_checker()
+        shown, searched, fault = "", 0, None
         for piece in pieces:
             # A fault waits for one more piece, since a server started with --special spells out its end token.
             if fault is not None and not piece.is_last:
                 raise self._violation(fault)
             self._add(piece)
+            fault = None if piece.is_last or can_go_on(self._text) else self._mend(whole=False)
+            end, searched = self._stops.find(self._text, searched), len(self._text)
+            if end is not None:
+                text = self._text[:end]
+                value = text if self._constraint is None else self._constraint._value(text)
+                yield Result(value, text, self._tokens_of(text), "stop")
+                return
             if piece.is_last:
                 yield self._final(piece.is_cut)
-            elif self._text != shown and (fault := self._mend(whole=False)) is None:
-                shown = self._text
-                yield Result(read(shown), shown, self._known_tokens(), None)
+            elif partial and fault is None and len(text := self._stops.settled(self._text)) > len(shown):
+                shown = text
+                yield Result(read(text), text, self._tokens_of(text), None)
 
     def _add(self, piece: Piece) -> None:
+        self._token_starts += [len(self._text)] * len(piece.tokens)
         self._text += piece.text
         self._tokens += piece.tokens
         # A stream leaves out the tokens that end inside a character.
@@ -60,13 +73,15 @@ class Answer:
         elif piece.is_last:
             del self._tokens[-1:]
 
-    def _known_tokens(self) -> list[int]:
-        return list(self._tokens) if self._has_all_tokens else []
+    def _tokens_of(self, text: str) -> list[int]:
+        """Those of a beginning of the answer. The last of them may reach into a stop string."""
+        count = len(self._tokens) if len(text) == len(self._text) else bisect_left(self._token_starts, len(text))
+        return self._tokens[:count] if self._has_all_tokens else []
 
     def _final(self, is_cut: bool) -> Result[Any]:
         constraint = self._constraint
         if constraint is None:
-            return Result(self._text, self._text, self._known_tokens(), "length" if is_cut else "stop")
+            return Result(self._text, self._text, self._tokens_of(self._text), "length" if is_cut else "stop")
         if fault := self._mend(whole=not is_cut):
             raise self._violation(fault)
         if is_cut and not _is_closed(constraint, self._text):
@@ -75,12 +90,14 @@ class Answer:
                 f"cannot plan ahead. Raise max_tokens or the context size. The text so far: {_excerpt(self._text)}",
                 self._text,
             )
-        return Result(constraint._value(self._text), self._text, self._known_tokens(), "budget" if is_cut else "stop")
+        return Result(
+            constraint._value(self._text), self._text, self._tokens_of(self._text), "budget" if is_cut else "stop"
+        )
 
     def _mend(self, *, whole: bool) -> Mismatch | None:
         """The text's fault, if any. A grammar matches a control token by its spelling, which the server then drops."""
         fault = self._fault(self._text, whole)
-        if fault is not None and self._known_tokens():
+        if fault is not None and self._tokens_of(self._text):
             spelled = self._spell(self._tokens)
             if spelled is not None and self._fault(spelled, whole) is None:
                 self._text = spelled
@@ -88,10 +105,7 @@ class Answer:
         return fault
 
     def _fault(self, text: str, whole: bool) -> Mismatch | None:
-        if self._constraint is None:
-            return None
-        self._is_viable = self._is_viable or self._constraint._scanner.prefix_checker()
-        mismatch = None if not whole and self._is_viable(text) else self._constraint._scanner.mismatch(text)
+        mismatch = None if self._constraint is None else self._constraint._scanner.mismatch(text)
         return mismatch if mismatch is not None and (whole or mismatch.offset < len(text)) else None
 
     def _violation(self, fault: Mismatch) -> BackendError:

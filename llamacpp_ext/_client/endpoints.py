@@ -29,9 +29,10 @@ def request_pieces(
     connection: Connection, prompt: str | list[dict[str, Any]], options: dict[str, Any]
 ) -> Generator[Piece, None, None]:
     """Up to and including the last piece. Raises BackendError if the answer breaks off before that."""
-    text = prompt if isinstance(prompt, str) else _templated(connection, prompt, options.get("model"))
+    text = prompt if isinstance(prompt, str) else _templated(connection, prompt, options)
     if text is not None:
-        read, events = _completion_piece, connection.events("/completion", {**options, "prompt": text})
+        body = {**options, "prompt": _without_start_token(connection, text, options.get("model"))}
+        read, events = _completion_piece, connection.events("/completion", body)
     else:
         body = {**options, "messages": prompt, "reasoning_format": "none"}
         if options["n_predict"] > 0:
@@ -58,11 +59,32 @@ def spell_tokens(connection: Connection, tokens: list[int], model: str | None) -
     return None
 
 
-def _templated(connection: Connection, messages: list[dict[str, Any]], model: str | None) -> str | None:
+def vocabulary_size(connection: Connection, model: str | None) -> int | None:
+    """None if the server cannot tell."""
+    with suppress(LookupError, TypeError, ValueError):
+        listed = connection.probe("/v1/models")[1]["data"]
+        (chosen,) = (entry for entry in listed if len(listed) == 1 or entry["id"] == model)
+        return int(chosen["meta"]["n_vocab"])
+    return None
+
+
+def _without_start_token(connection: Connection, text: str, model: str | None) -> str | list[int]:
+    """The server puts the model's start token before any text, even one that is templated and has it already."""
+    if text[:1].isalnum():  # A start token is spelled in brackets of some kind, so the server need not be asked.
+        return text
+    request = {"content": "", "add_special": True, "with_pieces": True, **_model_field(model)}
+    with suppress(BackendError, LookupError, TypeError):
+        start = connection.post("/tokenize", request)["tokens"][0]
+        return text.removeprefix(start["piece"]) or [start["id"]]
+    return text
+
+
+def _templated(connection: Connection, messages: list[dict[str, Any]], options: dict[str, Any]) -> str | None:
     if any(map(_has_media, messages)):
         return None
+    given: dict[str, Any] = {name: options[name] for name in ("model", "chat_template_kwargs") if name in options}
     try:
-        prompt = connection.post("/apply-template", {"messages": messages, **_model_field(model)}).get("prompt")
+        prompt = connection.post("/apply-template", {"messages": messages, **given}).get("prompt")
     except NoSuchEndpointError:
         return None
     return prompt if isinstance(prompt, str) else None

@@ -12,26 +12,25 @@ from .._constraint import Constraint
 from .._errors import BudgetError
 from .._generation.arguments import Prompt, checked_integer, checked_max_tokens, checked_prompt
 from .._generation.images import Images, load_images, with_image_urls
-from .._generation.options import Sampling
+from .._generation.options import Options, Sampling, Settings
 from .._generation.result import Result
+from .._generation.stops import Stops
 from .._grammar import nodes
 from .._spec import as_constraint
 
 if TYPE_CHECKING:
-    from typing_extensions import TypedDict, Unpack
+    from typing_extensions import Unpack
 
-    class _Options(TypedDict, total=False):
-        max_tokens: int | None
-        temperature: float
-        top_k: int | None
-        top_p: float | None
-        seed: int | None
+    class _Options(Options, total=False):
         images: Images | None
         approximate: bool
 
 
 T = TypeVar("T")
 _RANDOM_SEED = 0xFFFFFFFF
+_LONGEST_PENALTY_WINDOW = 1 << 20
+# JSON has no infinity, and the server aborts if a grammar is left with no token.
+_LOWEST_BIAS = -1e9
 
 
 class Server:
@@ -66,45 +65,19 @@ class Server:
     def generate(self, prompt: Prompt, spec: None = None, **options: Unpack[_Options]) -> Result[str]: ...
     @overload
     def generate(self, prompt: Prompt, spec: Any, **options: Unpack[_Options]) -> Result[Any]: ...
-    def generate(
-        self,
-        prompt: Prompt,
-        spec: Any = None,
-        *,
-        max_tokens: int | None = None,
-        temperature: float = 0.0,
-        top_k: int | None = None,
-        top_p: float | None = None,
-        seed: int | None = None,
-        images: Images | None = None,
-        approximate: bool = False,
-    ) -> Result[Any]:
+    def generate(self, prompt: Prompt, spec: Any = None, **options: Unpack[_Options]) -> Result[Any]:
         """One answer that satisfies `spec`, or free text if that is None.
 
         A str is sent as it is, and messages go through the server's chat template. Raises BudgetError, with the text
         so far, if the answer is cut off, and BackendError if it does not match. `approximate` sends a looser grammar
         where no exact one can be exported.
         """
-        sampling = Sampling(temperature, top_k, top_p, seed)
-        *_, result = self._request(prompt, spec, max_tokens, sampling, images, approximate, stream=False)
+        *_, result = self._request(prompt, spec, dict(options), stream=False)
         return result
 
-    def stream(
-        self,
-        prompt: Prompt,
-        spec: Any = None,
-        *,
-        max_tokens: int | None = None,
-        temperature: float = 0.0,
-        top_k: int | None = None,
-        top_p: float | None = None,
-        seed: int | None = None,
-        images: Images | None = None,
-        approximate: bool = False,
-    ) -> Iterator[Result[Any]]:
+    def stream(self, prompt: Prompt, spec: Any = None, **options: Unpack[_Options]) -> Iterator[Result[Any]]:
         """As `generate`, but yields the answer as it grows. Leaving the loop early cancels the request."""
-        sampling = Sampling(temperature, top_k, top_p, seed)
-        return self._request(prompt, spec, max_tokens, sampling, images, approximate, stream=True)
+        return self._request(prompt, spec, dict(options), stream=True)
 
     def close(self) -> None:
         """Close the open connections, as garbage collection also does."""
@@ -119,21 +92,15 @@ class Server:
     def __repr__(self) -> str:
         return f"Server({self._connection.name!r})"
 
-    def _request(
-        self,
-        prompt: Prompt,
-        spec: Any,
-        max_tokens: int | None,
-        sampling: Sampling,
-        images: Images | None,
-        approximate: bool,
-        *,
-        stream: bool,
-    ) -> Iterator[Result[Any]]:
+    def _request(self, prompt: Prompt, spec: Any, options: dict[str, Any], *, stream: bool) -> Iterator[Result[Any]]:
         """Checks the arguments now. The request is sent when the first result is asked for."""
         from .answer import Answer
-        from .endpoints import request_pieces, spell_tokens
+        from .endpoints import request_pieces, spell_tokens, vocabulary_size
 
+        images, approximate = options.pop("images", None), options.pop("approximate", False)
+        settings = Settings.of(options, "Server.stream" if stream else "Server.generate")
+        if options.get("fast_forward"):
+            raise TypeError("A Server cannot take fast_forward=True: llama-server samples every token.")
         constraint = None if spec is None else as_constraint(spec)
         checked = checked_prompt(prompt)
         if pictures := load_images(images, "llamacpp"):
@@ -141,17 +108,31 @@ class Server:
             checked = with_image_urls(messages, pictures)
         if not checked:
             raise ValueError("The prompt is empty, and llama-server generates nothing from that.")
-        options = _sampling_fields(sampling) | {"n_predict": _n_predict(max_tokens, constraint), "stream": stream}
+        n_predict = _n_predict(settings.max_tokens, constraint)
+        # The server would cut at a stop string wherever it falls, so they are looked for here, in a stream.
+        stops = Stops(settings.stop, constraint)
+        body = _sampling_fields(settings.sampling, n_predict) | {
+            "n_predict": n_predict,
+            "stream": stream or bool(stops),
+        }
+        if settings.chat_template_kwargs:
+            if isinstance(checked, str):
+                raise ValueError("chat_template_kwargs needs messages: a str prompt does not go through the template.")
+            body["chat_template_kwargs"] = settings.chat_template_kwargs
         if constraint is not None:
-            options |= grammar_fields(constraint, approximate)
+            body |= grammar_fields(constraint, approximate)
         if self._model is not None:
-            options["model"] = self._model
-        connection = self._connection
-        answer = Answer(constraint, partial(spell_tokens, connection, model=self._model), connection.name, approximate)
+            body["model"] = self._model
+        connection, bias = self._connection, settings.sampling.logit_bias
+        spell = partial(spell_tokens, connection, model=self._model)
+        answer = Answer(constraint, stops, spell, connection.name, approximate)
 
         def results() -> Iterator[Result[Any]]:
-            with closing(request_pieces(connection, checked, options)) as pieces:
-                yield from answer.results(pieces)
+            # The server would skip an unknown token in silence.
+            if bias and (size := vocabulary_size(connection, self._model)) and max(bias) >= size:
+                raise ValueError(f"logit_bias: token {max(bias)} is outside the vocabulary of {size} tokens.")
+            with closing(request_pieces(connection, checked, body)) as pieces:
+                yield from answer.results(pieces, partial=stream)
 
         return results()
 
@@ -177,17 +158,28 @@ def _named_tokens(root: nodes.Node) -> list[str]:
     return sorted(spellings)
 
 
-def _sampling_fields(sampling: Sampling) -> dict[str, Any]:
-    """Every field is given, or the server's defaults would apply. One of those, `ignore_eos`, aborts a grammar."""
-    return {
+def _sampling_fields(sampling: Sampling, n_predict: int) -> dict[str, Any]:
+    """The server's defaults apply to what is left out. One of those, `ignore_eos`, aborts a grammar."""
+    fields: dict[str, Any] = {
         "temperature": float(sampling.temperature),
         "top_k": int(sampling.top_k or 0),
         "top_p": 1.0 if sampling.top_p is None else float(sampling.top_p),
-        "min_p": 0.0,
+        "min_p": float(sampling.min_p or 0),
         "seed": _RANDOM_SEED if sampling.seed is None else int(sampling.seed) % _RANDOM_SEED,
         "ignore_eos": False,
         "return_tokens": True,
     }
+    for name in ("repeat_penalty", "presence_penalty", "frequency_penalty"):
+        if (penalty := getattr(sampling, name)) is not None:
+            fields[name] = float(penalty)
+    if sampling.has_penalties:
+        # The server counts the prompt too. This is the shortest window that holds the whole answer.
+        fields["repeat_last_n"] = n_predict if 0 < n_predict < _LONGEST_PENALTY_WINDOW else _LONGEST_PENALTY_WINDOW
+    if sampling.has_penalties or sampling.top_p is not None or sampling.min_p:
+        fields["samplers"] = ["penalties", "temperature", "top_k", "top_p", "min_p"]
+    if sampling.logit_bias:
+        fields["logit_bias"] = [[token, max(bias, _LOWEST_BIAS)] for token, bias in sampling.logit_bias.items()]
+    return fields
 
 
 def _n_predict(max_tokens: int | None, constraint: Constraint[Any] | None) -> int:

@@ -8,6 +8,7 @@ from PIL import Image
 from pydantic import BaseModel, field_validator
 
 import llamacpp_ext as lx
+from llamacpp_ext._engine.scanner import Scanner
 from tests.support.servers import MockServer, Reply, completion, streamed
 
 CHAT = "/v1/chat/completions"
@@ -49,6 +50,10 @@ def test_a_request_holds_the_grammar_and_leaves_nothing_to_the_servers_defaults(
         ({"spec": lx.dynamic(lambda text: None)}, lx.ConstraintError),
         ({"spec": Pet, "max_tokens": 0}, lx.BudgetError),
         ({"temperature": -1}, ValueError),
+        ({"min_p": 2}, ValueError),
+        ({"chat_template_kwargs": {"mood": "glad"}}, ValueError),
+        ({"fast_forward": True}, TypeError),
+        ({"typical_p": 0.5}, TypeError),
         ({"prompt": ""}, ValueError),
         ({"prompt": ["p"]}, TypeError),
     ],
@@ -82,6 +87,15 @@ def test_a_stream_gives_partial_values_and_then_the_instance():
         (Pet(name="Rex", age=3), "stop"),
     ]
     assert results[-1].tokens == [0, 1, 2]
+
+
+def test_a_stream_reads_each_piece_once(monkeypatch):
+    sizes, scan = [], Scanner._scan
+    monkeypatch.setattr(Scanner, "_scan", lambda self, data: sizes.append(len(data)) or scan(self, data))
+    with MockServer(streamed("[", *["1,"] * 300, "1]")) as mock:
+        *_, last = lx.Server(mock.url).stream("p", list[int])
+    assert last.value == [1] * 301
+    assert sum(sizes) <= 3 * len(last.text)
 
 
 def test_a_validators_refusal_is_a_parse_error():

@@ -26,12 +26,12 @@ class RealServer(NamedTuple):
 
 
 @contextmanager
-def real_server(*options, wait=True):
-    """SmolLM2 on llama-server, with one thread. Skips the calling test where the program is absent."""
+def real_server(*options, wait=True, model=None):
+    """SmolLM2 or `model` on llama-server, with one thread. Skips the calling test where the program is absent."""
     program = os.environ.get("LLAMACPP_EXT_LLAMA_SERVER") or shutil.which("llama-server")
     if not program:
         pytest.skip("llama-server is not on PATH; install it, or set LLAMACPP_EXT_LLAMA_SERVER")
-    model = smollm_gguf()
+    model = model or smollm_gguf()
     with socket.socket() as reservation:
         reservation.bind(("127.0.0.1", 0))
         port = reservation.getsockname()[1]
