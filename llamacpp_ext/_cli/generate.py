@@ -70,7 +70,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         "-l", "--logit-bias", action="append", type=values.bias, metavar="ID+BIAS", help="such as 15-inf; repeatable"
     )
     group.add_argument(
-        "--stop", "-r", "--reverse-prompt", action="append", type=values.text, metavar="TEXT", help="ends free text"
+        "--stop", "-r", "--reverse-prompt", action="append", type=values.text, metavar="TEXT", help="ends the text"
     )
     group.add_argument("--seed", type=int, metavar="N", help="makes sampling repeatable")
     group = parser.add_argument_group("output")

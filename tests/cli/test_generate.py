@@ -18,6 +18,12 @@ def test_the_answer_alone_goes_to_standard_output(cli, monkeypatch):
     assert (sent, mock.headers[0]["Authorization"]) == (["p", 5, 0.5, 7, 0.9, 1], "Bearer key")
 
 
+def test_the_other_sampling_options_reach_the_server(cli):
+    with MockServer(completion("a")) as mock:
+        assert cli("generate", "--server", mock.url, "-p", "p", "--min-p", 0.1, "--repeat-penalty", 2).code == 0
+    assert [mock.bodies()[0][name] for name in ("min_p", "repeat_penalty")] == [0.1, 2]
+
+
 def test_a_prompt_comes_from_a_file_or_a_pipe_and_the_answer_may_go_to_a_file(cli):
     Path("prompt").write_bytes(saved := "é\r\nb\r\n".encode("utf-16"))
     with MockServer(completion("é")) as mock:

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pytest
 
+import llamacpp_ext as lx
 from llamacpp_ext._cli import models
 from llamacpp_ext._cli.batch import answers as answers_module
-from llamacpp_ext._generation.result import Result
 from tests.cli.test_batch import ANSWERS, answers, asked, command, echo, texts, write_prompts
 from tests.support.servers import MockServer, Reply, completion
 
@@ -114,7 +114,7 @@ def test_local_models_and_images_are_known_by_their_content(cli, monkeypatch):
     class Model:
         def generate(self, prompt, **options):
             seen.append(prompt[0]["content"])
-            return Result(text="x", value="x", tokens=(), finish_reason="stop")
+            return lx.Result(text="x", value="x", tokens=(), finish_reason="stop")
 
     def redone(model):
         seen.clear()
