@@ -100,3 +100,12 @@ def test_an_image_with_more_cells_than_positions_counts_in_the_budget(load_with)
     result = lx.generate(llm, "What?", endless, images=Image.new("RGB", (2, 2)), logit_bias={256: -99, 257: -99})
     assert result.finish_reason == "budget"
     assert 256 - 105 - 2 <= len(result.tokens) < 256 - 105
+
+
+def test_the_drop_in_counts_those_cells_too(load_with):
+    llm = load_with(architecture="qwen35")(lx.Llama, chat_handler=SeeingPatches(), n_ctx=256)
+    for _ in range(2):
+        reply = llm.create_chat_completion(IMAGE_MESSAGES, logits_processor=lx.regex(r"[0-9]{140,999}!"))
+        assert 140 < len(reply["choices"][0]["text"]) < 256 - 105
+    with pytest.raises(lx.BudgetError, match="n_ctx"):
+        llm.create_chat_completion(IMAGE_MESSAGES, logits_processor=lx.regex(r"[0-9]{160}"))

@@ -20,6 +20,7 @@ from ..._errors import BackendError, ConstraintError
 from ..._generation.images import count_parts
 from ..._generation.turns import turn
 from ..host import LlamaGrammar, check_open, llama_cpp, require, unsupported_version
+from ..prompts import extra_cells
 from ..vocabulary import vocabulary_of
 from .chain import insert_sampler
 from .hooks import Processor, ProcessorList, Sampler, hooks_in, masker
@@ -70,9 +71,10 @@ class Guard(Shared):
             arguments["logits_processor"] = ProcessorList(as_list(processors))
         stops = as_list(arguments.pop("stop", None)) if hooks else []
         max_tokens = arguments.get("max_tokens")
-        call = Call(self.n_ctx(), max_tokens if max_tokens and max_tokens > 0 else None, stops, self._always_budget)
-        call.has_handlers_grammar = bool(chat) and given.get("grammar") is not chat["grammar"]
         has_images = hasattr(self.chat_handler, "load_image") and count_parts(chat.get("messages", []), "image_url") > 0
+        positions = self.n_ctx() - (extra_cells(self, self.n_tokens) if has_images else 0)
+        call = Call(positions, max_tokens if max_tokens and max_tokens > 0 else None, stops, self._always_budget)
+        call.has_handlers_grammar = bool(chat) and given.get("grammar") is not chat["grammar"]
         responses = self._with_true_text(super()._create_completion(**arguments), call, arguments)
         return resumable(self, responses, has_images=has_images)
 

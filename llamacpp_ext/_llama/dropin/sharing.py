@@ -16,6 +16,7 @@ from ..._errors import BackendError
 from ..._generation.turns import in_turns, turn
 from ..cache import Cache
 from ..host import check_open, llama_cpp
+from ..prompts import start_counting_cells
 
 
 def _in_turn(name: str, *, changes_cache: bool = False, needs_open: bool = True) -> Callable[..., Any]:
@@ -41,10 +42,18 @@ class Shared(llama_cpp.Llama):
     embed = _in_turn("embed", changes_cache=True)
     load_state = _in_turn("load_state", changes_cache=True)
     save_state = _in_turn("save_state")
-    create_chat_completion = _in_turn("create_chat_completion")
+    _chat_in_turn = _in_turn("create_chat_completion")
     set_seed = _in_turn("set_seed", needs_open=False)
     set_cache = _in_turn("set_cache", needs_open=False)
     close = _in_turn("close", needs_open=False)
+
+    @wraps(llama_cpp.Llama.create_chat_completion)
+    def create_chat_completion(self, *positional: Any, **named: Any) -> Any:
+        with turn(self):
+            if hasattr(self.chat_handler, "load_image"):
+                check_open(self)
+                start_counting_cells(self)
+            return self._chat_in_turn(*positional, **named)
 
 
 class Bookmark:
