@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 from llamacpp_ext._errors import BackendError
 from llamacpp_ext._generation.arguments import is_messages
+from llamacpp_ext._generation.options import Settings
 
 
 def is_batch(prompt: object) -> bool:
@@ -13,10 +16,15 @@ def is_batch(prompt: object) -> bool:
     return isinstance(prompt, list | tuple) and not is_messages(prompt)
 
 
-def templated(templater: Any, messages: list[dict[str, Any]]) -> str:
+def in_step(settings: Settings, prompts: list[Any]) -> Settings:
+    """The rows of a batch take one token a pass, since one row's forced tokens would be padding in the others."""
+    return replace(settings, fast_forward=False) if len(prompts) > 1 else settings
+
+
+def templated(templater: Any, messages: list[dict[str, Any]], options: Mapping[str, Any]) -> str:
     if not (getattr(templater, "chat_template", None) or getattr(templater, "has_chat_template", False)):
         raise BackendError("This tokenizer has no chat template, so it cannot take messages. Pass the prompt as a str.")
-    text: str = templater.apply_chat_template(messages, tokenize=False, add_generation_prompt=True)
+    text: str = templater.apply_chat_template(messages, **{"add_generation_prompt": True, **options}, tokenize=False)
     return text
 
 
@@ -25,10 +33,10 @@ def begins_with_bos(tokenizer: Any, text: str) -> bool:
     return bool(tokenizer.bos_token) and text.startswith(tokenizer.bos_token)
 
 
-def prompt_tokens(tokenizer: Any, prompt: str | list[dict[str, Any]]) -> list[int]:
+def prompt_tokens(tokenizer: Any, prompt: str | list[dict[str, Any]], options: Mapping[str, Any]) -> list[int]:
     if isinstance(prompt, str):
         return encoded(tokenizer, prompt, special_tokens=not begins_with_bos(tokenizer, prompt))
-    return encoded(tokenizer, templated(tokenizer, prompt), special_tokens=False)
+    return encoded(tokenizer, templated(tokenizer, prompt, options), special_tokens=False)
 
 
 def encoded(tokenizer: Any, text: str, *, special_tokens: bool) -> list[int]:

@@ -3,9 +3,8 @@
 from llamacpp_ext._extras import needs_extra as _needs_extra
 
 with _needs_extra("mlx"):
-    from ._mlx.generation import generate, stream
+    from ._mlx.api import generate, rank, stream
     from ._mlx.model import vocabulary
     from ._mlx.processor import logits_processor
-    from ._mlx.ranking import rank
 
 __all__ = ["generate", "logits_processor", "rank", "stream", "vocabulary"]

@@ -3,9 +3,8 @@
 from llamacpp_ext._extras import needs_extra as _needs_extra
 
 with _needs_extra("transformers"):
-    from ._transformers.generation import generate, stream
+    from ._transformers.api import generate, rank, stream
     from ._transformers.model import vocabulary
     from ._transformers.processor import logits_processor
-    from ._transformers.ranking import rank
 
 __all__ = ["generate", "logits_processor", "rank", "stream", "vocabulary"]

@@ -1,14 +1,69 @@
-"""What the bridge needs to know about an mlx-lm or mlx-vlm model."""
+"""An mlx-lm model as the loop needs it, and the vocabulary of an mlx-lm or mlx-vlm model."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping
+from functools import cached_property
 from typing import Any
 
-from llamacpp_ext._engine.vocabulary import Vocabulary
+from mlx_lm.models.cache import KVCache, RotatingKVCache, make_prompt_cache
 
-from .._job import context_length
+from llamacpp_ext._engine.vocabulary import Vocabulary
+from llamacpp_ext._generation.images import Images
+from llamacpp_ext._generation.model import CachedSequence, EncodedPrompt, Logits, Query
+
+from .._model import BatchedModel, context_length
+from .._prompts import prompt_tokens
 from .._vocabularies import token_ids, tokenizer_of, vocabulary_of
+from .batch import Batch
+
+# The sizes of mlx-lm's own batches.
+_MOST_ROWS = 32
+_MOST_NEW_ROWS = 8
+
+
+class MlxModel(BatchedModel[Batch]):
+    def __init__(self, model: Any, tokenizer: Any) -> None:
+        super().__init__()
+        self.host = model
+        self._tokenizer = tokenizer
+        self.vocabulary = vocabulary(model, tokenizer)
+        self.context_size = context_length(lambda name: _setting(model, name))
+
+    def encode(
+        self, prompt: str | list[dict[str, Any]], images: Images | None, template_options: Mapping[str, Any]
+    ) -> EncodedPrompt:
+        return EncodedPrompt(prompt_tokens(self._tokenizer, prompt, template_options))
+
+    def next_seed(self) -> None:
+        return None
+
+    def has_room(self, count: int) -> bool:
+        return count < _MOST_ROWS and all(hasattr(kind, "merge") for kind in self._layer_types)
+
+    def new_batch(self, sequences: list[CachedSequence]) -> Batch:
+        return Batch(self.host)
+
+    def logits(self, queries: list[Query]) -> list[Logits]:
+        """New sequences are evaluated apart, a few at a time, and then join the running ones."""
+        known = [query for query in queries if query.sequence in self._held]
+        new = [query for query in queries if query.sequence not in self._held]
+        # Not every recurrent layer skips padding.
+        size = _MOST_NEW_ROWS if self._layer_types <= {KVCache, RotatingKVCache} else 1
+        groups = [known, *(new[at : at + size] for at in range(0, len(new), size))]
+        answers: dict[CachedSequence, Logits] = {}
+        for group in filter(None, groups):
+            batch, held = self._batch, self._held
+            has_run = bool(answers)
+            answers.update(zip([query.sequence for query in group], super().logits(group), strict=True))
+            if has_run and batch and self._batch:
+                batch.join(self._batch)
+                self._batch, self._held = batch, held | self._held
+        return [answers[query.sequence] for query in queries]
+
+    @cached_property
+    def _layer_types(self) -> set[type]:
+        return set(map(type, make_prompt_cache(self.host)))
 
 
 def vocabulary(model: Any, tokenizer: Any) -> Vocabulary:
@@ -24,10 +79,6 @@ def stop_tokens(model: Any, tokenizer: Any) -> list[int]:
     if criteria is not None:
         return token_ids(getattr(getattr(model, "config", None), "eos_token_id", None) or criteria.eos_token_ids)
     return sorted(token_ids(getattr(tokenizer, "eos_token_ids", None) or inner.eos_token_id))
-
-
-def context_of(model: Any) -> int | None:
-    return context_length(lambda name: _setting(model, name))
 
 
 def _setting(model: Any, name: str) -> Any:

@@ -11,8 +11,9 @@ import mlx.core as mx
 import numpy as np
 
 from llamacpp_ext._generation.arguments import checked_max_tokens, hook_constraint
+from llamacpp_ext._generation.sampling import no_token_left
 
-from .._masks import UNHEEDED_END_PENALTY, Masks, no_token_left
+from .._masks import UNHEEDED_END_PENALTY, Masks
 from .model import stop_tokens, vocabulary
 
 
@@ -40,12 +41,11 @@ class Processor:
         self._pending = threading.local()
 
     def __call__(self, tokens: mx.array, logits: mx.array) -> mx.array:
-        self.check_last_step()
+        self._check_last_step()
         width = logits.shape[-1]
         rows = logits.reshape(-1, width)
         histories = np.array(tokens).reshape(rows.shape[0], -1)
-        # numpy has no bfloat16, so the logits are converted on the device.
-        masks, over = self._masks.fill(histories, width, lambda row: np.array(rows[row].astype(mx.float32)))
+        masks, over = self._masks.fill(histories, width)
 
         bits = mx.array([1 << bit for bit in range(8)], mx.uint8)
         allowed = ((mx.array(masks.view(np.uint8))[:, :, None] & bits) != 0).reshape(len(masks), -1)[:, :width]
@@ -56,7 +56,7 @@ class Processor:
             self._pending.has_token = (masked.max(axis=-1) > -math.inf).all()
         return masked.reshape(logits.shape)
 
-    def check_last_step(self) -> None:
+    def _check_last_step(self) -> None:
         """Asking at once would stall the device. The host calls again before it hands a token out."""
         has_token = vars(self._pending).pop("has_token", None)
         if has_token is not None and not has_token.item():

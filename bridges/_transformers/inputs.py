@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import inspect
 import re
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import torch
 
 from llamacpp_ext._errors import BackendError
-from llamacpp_ext._generation.arguments import checked_prompt
-from llamacpp_ext._generation.images import Images, load_images
+from llamacpp_ext._generation.arguments import is_messages
+from llamacpp_ext._generation.images import Images, count_parts, load_images
 
 from .._prompts import begins_with_bos, encoded, prompt_tokens, templated
 from .._vocabularies import tokenizer_of
@@ -25,18 +26,21 @@ _NUMBERED_PLACEHOLDER = re.compile(r"<\|image_\d+\|>")
 _IMAGE_KEYS = ("image", "path", "url")
 
 
-def inputs_for(model: Any, holder: Any, prompt: Any, images: Images | None) -> Inputs:
-    """The inputs for one prompt. `holder` is a tokenizer or a processor."""
-    prompt = checked_prompt(prompt)
+def image_inputs(
+    model: Any, holder: Any, prompt: str | _Messages, images: Images | None, template_options: Mapping[str, Any]
+) -> Inputs | None:
+    """The inputs for a prompt with images, or None if it has none. `holder` is a tokenizer or a processor."""
     pictures = _pictures(prompt, load_images(images, "transformers"))
     if not pictures:
         placeholder = getattr(holder, "image_token", None)
         if isinstance(prompt, str) and placeholder and str(placeholder) in prompt:
             raise BackendError(f"The prompt has the placeholder {placeholder}, but no image was passed as images=.")
-        return padded(model, [text_tokens(holder, prompt)], 0)
+        return None
     if holder is tokenizer_of(holder):
         raise text_only_refusal(f"a {type(holder).__name__} cannot prepare them")
-    text = prompt if isinstance(prompt, str) else _text_with_placeholders(holder, prompt, len(pictures))
+    text = (
+        prompt if isinstance(prompt, str) else _text_with_placeholders(holder, prompt, len(pictures), template_options)
+    )
 
     options: dict[str, Any] = {"return_tensors": "pt"}
     if begins_with_bos(tokenizer_of(holder), text) and _takes_any_keyword(holder):
@@ -54,28 +58,30 @@ def inputs_for(model: Any, holder: Any, prompt: Any, images: Images | None) -> I
     return {name: _moved(value, model) for name, value in prepared.items()}
 
 
-def text_tokens(holder: Any, prompt: str | _Messages) -> list[int]:
+def text_tokens(holder: Any, prompt: str | _Messages, template_options: Mapping[str, Any]) -> list[int]:
     tokenizer = tokenizer_of(holder)
     if holder is tokenizer or isinstance(prompt, str) or not getattr(holder, "chat_template", None):
-        return prompt_tokens(tokenizer, prompt)
-    text = templated(holder, [_in_parts(message) for message in prompt])
+        return prompt_tokens(tokenizer, prompt, template_options)
+    text = templated(holder, [_in_parts(message) for message in prompt], template_options)
     return encoded(tokenizer, text, special_tokens=not begins_with_bos(tokenizer, text))
 
 
-def padded(model: Any, rows: list[list[int]], pad_token: int) -> Inputs:
-    """Pads on the side away from the output, whatever the tokenizer's own setting, and even if it has no pad token."""
+def padded(rows: list[list[int]], device: torch.device, *, left: bool = True, pad_token: int = 0) -> Inputs:
+    """Pads whatever the tokenizer's own setting, and even if it has no pad token."""
     length = max(map(len, rows))
-    input_ids = torch.full((len(rows), length), pad_token)
-    attention_mask = torch.zeros_like(input_ids)
-    for index, row in enumerate(rows):
-        place = slice(0, len(row)) if model.config.is_encoder_decoder else slice(length - len(row), length)
-        input_ids[index, place] = torch.tensor(row)
-        attention_mask[index, place] = 1
-    return {"input_ids": input_ids.to(model.device), "attention_mask": attention_mask.to(model.device)}
+
+    def filled(row: list[int], filler: int) -> list[int]:
+        padding = [filler] * (length - len(row))
+        return padding + row if left else row + padding
+
+    return {
+        "input_ids": torch.tensor([filled(row, pad_token) for row in rows], device=device),
+        "attention_mask": torch.tensor([filled([1] * len(row), 0) for row in rows], device=device),
+    }
 
 
-def has_images(inputs: Inputs) -> bool:
-    return not inputs.keys() <= {"input_ids", "attention_mask"}
+def has_images(prompt: Any, images: Any) -> bool:
+    return images not in (None, [], ()) or (is_messages(prompt) and count_parts(prompt, "image") > 0)
 
 
 def text_only_refusal(cause: str) -> BackendError:
@@ -98,7 +104,7 @@ def _pictures(prompt: str | _Messages, given: list[Image]) -> list[Image]:
     return [next(rest) if source is None else load_images([source], "transformers")[0] for source in sources]
 
 
-def _text_with_placeholders(processor: Any, messages: _Messages, count: int) -> str:
+def _text_with_placeholders(processor: Any, messages: _Messages, count: int, options: Mapping[str, Any]) -> str:
     """Images that have no place in the messages go before the text of the last user message."""
     messages = [_in_parts(message) for message in messages]
     placeholder = str(getattr(processor, "image_token", None) or "")
@@ -107,14 +113,14 @@ def _text_with_placeholders(processor: Any, messages: _Messages, count: int) -> 
         last = next((message for message in reversed(messages) if message["role"] == "user"), messages[-1])
         last["content"] = [{"type": "image"}] * count + last["content"]
     if getattr(processor, "chat_template", None):
-        return templated(processor, messages)
+        return templated(processor, messages, options)
 
     # An older processor has no template of its own, and its tokenizer's takes plain text.
     marks = (f"{placeholder}\n" if placeholder else f"<|image_{number}|>\n" for number in range(1, count + 1))
     for message in messages:
         parts = message["content"]
         message["content"] = "".join(next(marks) if _is_image(part) else part.get("text", "") for part in parts)
-    return templated(tokenizer_of(processor), messages)
+    return templated(tokenizer_of(processor), messages, options)
 
 
 def _in_parts(message: dict[str, Any]) -> dict[str, Any]:

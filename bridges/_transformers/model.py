@@ -1,37 +1,126 @@
-"""What the bridge needs to know about a transformers model."""
+"""A transformers model, as the loop needs it."""
 
 from __future__ import annotations
 
+import weakref
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
-from llamacpp_ext._engine.vocabulary import Vocabulary
+import numpy as np
+import torch
+from transformers import GenerationMixin
 
-from .._job import context_length
+from llamacpp_ext._engine.vocabulary import Vocabulary
+from llamacpp_ext._errors import BackendError
+from llamacpp_ext._generation.images import Images
+from llamacpp_ext._generation.model import CachedSequence, EncodedPrompt, Logits, Query
+
+from .._model import BatchedModel, context_length
 from .._vocabularies import token_ids, tokenizer_of, vocabulary_of
+from .batch import CACHE_NAMES, Batch, base_model, forward_parameters
+from .inputs import image_inputs, text_tokens
+
+_allows_padding: weakref.WeakKeyDictionary[Any, bool] = weakref.WeakKeyDictionary()
+
+
+@dataclass(frozen=True)
+class _Prompt(EncodedPrompt):
+    """`tokens` precede the output. They differ from `source` if the model has an encoder, or forces a first token."""
+
+    source: list[int] = field(default_factory=list)
+
+
+def source_of(prompt: EncodedPrompt) -> list[int]:
+    """The tokens of the prompt's own text."""
+    return prompt.source if isinstance(prompt, _Prompt) else prompt.tokens
+
+
+class TransformersModel(BatchedModel[Batch]):
+    """`options` are those for `model.generate`. Its `repetition_penalty` counts the prompt's tokens too."""
+
+    def __init__(self, model: Any, tokenizer_or_processor: Any, options: dict[str, Any]) -> None:
+        super().__init__()
+        self.host = model
+        self._holder = tokenizer_or_processor
+        self._options = options
+        self.vocabulary = _vocabulary(model, tokenizer_or_processor, self.setting("eos_token_id"))
+        self.context_size = context_length(lambda name: _text_setting(model, name))
+
+    def setting(self, name: str) -> Any:
+        return _generation_setting(self.host, name, self._options)
+
+    def has_plain_forward(self) -> bool:
+        """Whether `model.generate` does no more than call `forward` with a cache."""
+        adapter = getattr(self.host, "active_peft_config", None)
+        return (
+            getattr(type(base_model(self.host)), "generate", None) is GenerationMixin.generate
+            and isinstance(self.host, torch.nn.Module)
+            and not getattr(adapter, "is_prompt_learning", False)
+            and any(name in forward_parameters(self.host) for name in CACHE_NAMES)
+        )
+
+    def encode(
+        self, prompt: str | list[dict[str, Any]], images: Images | None, template_options: Mapping[str, Any]
+    ) -> EncodedPrompt:
+        media = image_inputs(self.host, self._holder, prompt, images, template_options)
+        source = media["input_ids"][0].tolist() if media else text_tokens(self._holder, prompt, template_options)
+        tokens = source
+        if self.host.config.is_encoder_decoder:
+            tokens = token_ids(self.setting("decoder_start_token_id")) or token_ids(self.setting("bos_token_id"))
+        if len(tokens) == 1:
+            tokens = tokens + token_ids(self.setting("forced_bos_token_id"))
+        return _Prompt(tokens, media, source=source)
+
+    def next_seed(self) -> int:
+        """From torch's global generator, so that `torch.manual_seed` repeats a run."""
+        return int(torch.randint(2**62, (), device="cpu"))
+
+    def has_room(self, count: int) -> bool:
+        if not self.has_plain_forward():
+            return True  # Only `model.generate` runs such a model, and padding is its own affair.
+        if self.host not in _allows_padding:
+            rows = [[0]]
+            probe = Batch(self.host, rows if self.host.config.is_encoder_decoder else None)
+            probe.run(rows, 1)
+            _allows_padding[self.host] = probe.allows_padding()
+        return _allows_padding[self.host]
+
+    def new_batch(self, sequences: list[CachedSequence]) -> Batch:
+        if any(sequence.prompt.media for sequence in sequences):
+            raise BackendError("On transformers only generate and stream read images. Use generate with lx.choice.")
+        sources = [source_of(sequence.prompt) for sequence in sequences]
+        return Batch(self.host, sources if self.host.config.is_encoder_decoder else None, self.context_size)
+
+    def logits(self, queries: list[Query]) -> list[Logits]:
+        answers = super().logits(queries)
+        if (penalty := self.setting("repetition_penalty")) not in (None, 1):
+            for query, rows in zip(queries, answers, strict=True):
+                text = query.sequence.prompt.tokens + query.tokens
+                for length, row in enumerate(rows, len(text) - len(rows) + 1):
+                    seen = np.array(text[:length])
+                    seen = seen[seen < len(row)]
+                    row[seen] = np.where(row[seen] > 0, row[seen] / penalty, row[seen] * penalty)
+        return answers
 
 
 def vocabulary(model: Any, tokenizer_or_processor: Any) -> Vocabulary:
     """The model's tokens as exact bytes, one for each logit. It is read once for a tokenizer, and then kept."""
-    return vocabulary_with_ends(model, tokenizer_or_processor, None)
+    return _vocabulary(model, tokenizer_or_processor, None)
 
 
-def vocabulary_with_ends(model: Any, tokenizer_or_processor: Any, more_ends: int | list[int] | None) -> Vocabulary:
+def _vocabulary(model: Any, tokenizer_or_processor: Any, more_ends: int | list[int] | None) -> Vocabulary:
     tokenizer = tokenizer_of(tokenizer_or_processor)
-    ends = token_ids(generation_setting(model, "eos_token_id")) + token_ids(more_ends)
+    ends = token_ids(_generation_setting(model, "eos_token_id", {})) + token_ids(more_ends)
     return vocabulary_of(tokenizer, _text_setting(model, "vocab_size"), ends)
 
 
-def generation_setting(model: Any, name: str, options: dict[str, Any] | None = None) -> Any:
+def _generation_setting(model: Any, name: str, options: dict[str, Any]) -> Any:
     """What `model.generate(**options)` would use: the option, or its generation_config's value, or the model's."""
-    options = options or {}
     if name in options:
         return options[name]
     configs = (options.get("generation_config"), getattr(model, "generation_config", None))
     return next((value for config in configs if (value := getattr(config, name, None)) is not None), None)
-
-
-def context_of(model: Any) -> int | None:
-    return context_length(lambda name: _text_setting(model, name))
 
 
 def _text_setting(model: Any, name: str) -> Any:

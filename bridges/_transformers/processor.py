@@ -13,11 +13,14 @@ from transformers import LogitsProcessorList
 
 from llamacpp_ext._engine.matcher import apply_mask
 from llamacpp_ext._generation.arguments import checked_max_tokens, hook_constraint
+from llamacpp_ext._generation.sampling import no_token_left
 
-from .._masks import UNHEEDED_END_PENALTY, Masks, no_token_left, other_tokenizer
+from .._masks import UNHEEDED_END_PENALTY, Masks, other_tokenizer
 from .._vocabularies import token_ids
 from .hooks import ReusableProcessor, install_hooks
 from .model import vocabulary
+
+CULPRITS = "another setting, such as min_new_tokens, no_repeat_ngram_size or bad_words_ids"
 
 
 def logits_processor(
@@ -53,7 +56,7 @@ class Processor:
             raise other_tokenizer(width, self._width or 0)
         self._width = width
 
-        masks, over = self._masks.fill(input_ids.cpu().numpy(), width, lambda row: _on_cpu(scores[row]))
+        masks, over = self._masks.fill(input_ids.cpu().numpy(), width)
         masked = _masked(scores, masks)
         if self._stop is not None and self._unheeded:
             self._redirect_ends(masked, self._stop)
@@ -61,7 +64,7 @@ class Processor:
             # Its token is thrown away, but sampling needs one to draw, even where another setting forbids the end.
             masked[row, self._ends] = masked[row, self._ends].nan_to_num(nan=0.0, neginf=0.0)
         if not (masked.amax(dim=-1) > -math.inf).all():
-            raise no_token_left("another setting, such as min_new_tokens, no_repeat_ngram_size or bad_words_ids")
+            raise no_token_left(CULPRITS)
         return masked
 
     def _redirect_ends(self, scores: torch.Tensor, stop: int) -> None:
@@ -92,7 +95,3 @@ def _masked(scores: torch.Tensor, masks: npt.NDArray[np.int32]) -> torch.Tensor:
     bits = torch.tensor([1 << bit for bit in range(8)], dtype=torch.uint8, device=scores.device)
     forbidden = (packed[:, :, None] & bits) == 0
     return scores.masked_fill(forbidden.flatten(1)[:, : scores.shape[-1]], -math.inf)
-
-
-def _on_cpu(row: torch.Tensor) -> npt.NDArray[np.float32]:
-    return row.detach().to("cpu", torch.float32).numpy()

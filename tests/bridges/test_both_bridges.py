@@ -4,19 +4,14 @@ import copy
 import math
 import subprocess
 import sys
-from dataclasses import dataclass
-from typing import Any
 
-import mlx.core as mx
-import numpy as np
 import pytest
-import torch
-from mlx_lm.tokenizer_utils import TokenizerWrapper
 from pydantic import BaseModel, field_validator
 
 import llamacpp_ext as lx
 from llamacpp_ext.bridges import mlx
 from llamacpp_ext.bridges import transformers as hf
+from tests.support.bridge_hosts import Host, assert_same_ranking, brute_force, tiny_host
 from tests.support.bridges import (
     T5,
     Basket,
@@ -24,35 +19,8 @@ from tests.support.bridges import (
     Review,
     moods,
     passes_of,
-    tiny_mlx_model,
-    tiny_torch_model,
     tokenizer_named,
 )  # fmt: skip
-
-
-@dataclass
-class Host:
-    bridge: Any
-    model: Any
-    tokenizer: Any
-
-    def __getattr__(self, name):
-        return lambda *arguments, **options: getattr(self.bridge, name)(
-            self.model, self.tokenizer, *arguments, **options
-        )
-
-    def logits(self, tokens):
-        """From one pass with no cache."""
-        if self.bridge is mlx:
-            return np.array(self.model(mx.array([tokens]))[0], np.float64)
-        with torch.no_grad():
-            return self.model(torch.tensor([tokens])).logits[0].double().numpy()
-
-
-def tiny_host(bridge, tokenizer, **settings):
-    if bridge is hf:
-        return Host(hf, tiny_torch_model(tokenizer, **settings), tokenizer)
-    return Host(mlx, tiny_mlx_model(tokenizer, **settings), TokenizerWrapper(tokenizer))
 
 
 @pytest.fixture(scope="module", params=[hf, mlx], ids=["transformers", "mlx"])
@@ -286,24 +254,6 @@ def test_messages_need_a_template_and_an_empty_prompt_works(bridge):
     with pytest.raises(lx.BackendError, match="no chat template"):
         host.generate([{"role": "user", "content": "A"}], Hero)
     assert host.generate("", lx.regex("[0-9]")).text.isdigit()
-
-
-def brute_force(host, prompt, options):
-    start = host.tokenizer.encode(prompt)
-    spelled = {option: host.tokenizer.encode(option, add_special_tokens=False) for option in options}
-    scores = {}
-    for option, tokens in spelled.items():
-        rows = np.exp(host.logits(start + tokens)[len(start) - 1 :])
-        rows /= rows.sum(axis=1, keepdims=True)
-        going_on = {other[len(tokens)] for other in spelled.values() if other[: len(tokens)] == tokens != other}
-        chance = math.prod(rows[at, token] for at, token in enumerate(tokens))
-        scores[option] = chance * (1 - rows[-1, list(going_on)].sum())
-    return sorted(scores.items(), key=lambda pair: -pair[1])
-
-
-def assert_same_ranking(found, expected):
-    assert [option for option, _ in found] == [option for option, _ in expected]
-    assert [chance for _, chance in found] == pytest.approx([chance for _, chance in expected], rel=1e-2, abs=0)
 
 
 def test_rank_equals_brute_force_on_the_real_model(real):

@@ -143,7 +143,7 @@ def stream_threads():
 
 
 def test_an_abandoned_stream_ends_its_thread(tiny, tokenizer):
-    results = hf.stream(tiny, tokenizer, "A", max_tokens=100)
+    results = hf.stream(tiny, tokenizer, "A", max_tokens=100, prompt_lookup_num_tokens=2)
     next(results)
     assert stream_threads() == 1
     del results

@@ -5,6 +5,7 @@ import runpy
 import sys
 from contextlib import contextmanager
 from functools import cache, wraps
+from importlib import import_module
 from unittest import mock
 
 from pydantic import BaseModel, Field, constr
@@ -88,13 +89,13 @@ def tiny_torch_model(tokenizer, seed=0, architecture="llama", **settings):
     return AutoModelForCausalLM.from_config(AutoConfig.for_model(architecture, **settings)).eval()
 
 
-def tiny_mlx_model(tokenizer, seed=0, **settings):
+def tiny_mlx_model(tokenizer, seed=0, architecture="llama", **settings):
     import mlx.core as mx
-    from mlx_lm.models import llama
 
+    module = import_module(f"mlx_lm.models.{architecture}")
     mx.random.seed(seed)
     settings = {"vocab_size": len(tokenizer), "tie_word_embeddings": False, **TINY, **settings}
-    model = llama.Model(llama.ModelArgs(model_type="llama", **settings))
+    model = module.Model(module.ModelArgs.from_dict({"model_type": architecture, **settings}))
     mx.eval(model.parameters())
     return model
 
