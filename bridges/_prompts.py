@@ -7,13 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from llamacpp_ext._errors import BackendError
-from llamacpp_ext._generation.arguments import is_messages
 from llamacpp_ext._generation.options import Settings
-
-
-def is_batch(prompt: object) -> bool:
-    """Whether this is a list of prompts, rather than one str or one conversation."""
-    return isinstance(prompt, list | tuple) and not is_messages(prompt)
 
 
 def in_step(settings: Settings, prompts: list[Any]) -> Settings:

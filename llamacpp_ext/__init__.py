@@ -52,7 +52,7 @@ __all__ = [
 ]
 
 # A pickle names a class by its `__module__`, and must still open after private modules have moved.
-for _class in (Constraint, Vocabulary, Error, *Error.__subclasses__()):
+for _class in (Constraint, Result, Vocabulary, Error, *Error.__subclasses__()):
     _class.__module__ = __name__
 
 if _typing.TYPE_CHECKING:

@@ -11,14 +11,14 @@ from mlx_lm.generate import generation_stream, wired_limit
 from llamacpp_ext._constraint import Constraint
 from llamacpp_ext._errors import BackendError
 from llamacpp_ext._generation import loop, ranking
-from llamacpp_ext._generation.arguments import Prompt
+from llamacpp_ext._generation.arguments import Prompt, is_batch
 from llamacpp_ext._generation.call import Call
 from llamacpp_ext._generation.images import refuse_positional
 from llamacpp_ext._generation.options import Settings
 from llamacpp_ext._generation.result import Result
 from llamacpp_ext._generation.turns import in_turns, turn
 
-from .._prompts import in_step, is_batch
+from .._prompts import in_step
 from .model import MlxModel
 from .own_loop import OwnLoop
 

@@ -9,11 +9,11 @@ from typing import Any, TypeVar, overload
 from llamacpp_ext._constraint import Constraint
 from llamacpp_ext._errors import BackendError
 from llamacpp_ext._generation import loop, ranking
-from llamacpp_ext._generation.arguments import Prompt
+from llamacpp_ext._generation.arguments import Prompt, is_batch
 from llamacpp_ext._generation.images import Images, refuse_positional
 from llamacpp_ext._generation.result import Result
 
-from .._prompts import in_step, is_batch
+from .._prompts import in_step
 from .inputs import has_images
 from .model import TransformersModel
 from .options import needs_own_loop, take_settings

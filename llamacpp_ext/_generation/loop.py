@@ -8,8 +8,9 @@ host's callback, so exceptions and Ctrl-C travel as usual.
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Generator, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing
+from functools import partial
 from typing import Any
 
 from .call import Call
@@ -26,8 +27,14 @@ def generate(
 ) -> list[Result[Any]]:
     """A result for each of `prompts`. `images` has an entry for each."""
     call = Call(model, spec, settings)
+    pairs = zip(prompts, images or [None] * len(prompts), strict=True)
+    return run(model, [partial(call.start, *pair) for pair in pairs], settings)
+
+
+def run(model: Model, starts: Sequence[Callable[[], Generation]], settings: Settings) -> list[Result[Any]]:
+    """The result of the generation that each of `starts` makes. Each may have a constraint of its own."""
     with turn(model.host):
-        generations = [call.start(*pair) for pair in zip(prompts, images or [None] * len(prompts), strict=True)]
+        generations = [start() for start in starts]
         deque(passes(model, generations), maxlen=0)
     return [generation.result() for generation in generations]
 
@@ -47,9 +54,9 @@ def growing_results(generation: Generation, steps: Generator[Any, None, None]) -
     shown = ""
     with closing(steps):
         for _ in steps:
-            if not generation.is_finished and (partial := generation.partial()).text != shown:
-                shown = partial.text
-                yield partial
+            if not generation.is_finished and (so_far := generation.partial()).text != shown:
+                shown = so_far.text
+                yield so_far
     yield generation.result()
 
 

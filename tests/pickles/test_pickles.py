@@ -63,3 +63,12 @@ def test_a_new_process_opens_them_without_the_schema_files(tmp_path):
 def test_a_kind_from_a_later_version_is_named():
     with pytest.raises(lx.ConstraintError, match="unknown kind of constraint, 'future'"):
         pickle.loads(pickle.dumps(lx.regex("a"), 0).replace(b"regex", b"future"))
+
+
+def test_a_result_that_the_first_version_pickled_opens():
+    stored = (
+        b"ccopy_reg\n_reconstructor\n(cllamacpp_ext._hosts.result\nResult\nc__builtin__\nobject\nNtR"
+        b"(dVvalue\nI7\nsVtext\nV7\nsVtokens\n(lI39\nasVfinish_reason\nVstop\nsb."
+    )
+    assert pickle.loads(stored) == lx.Result(7, "7", [39], "stop")
+    assert not private_modules(pickle.loads(stored))

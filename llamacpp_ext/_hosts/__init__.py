@@ -1,0 +1,1 @@
+"""Only for pickles of version 0.1.0."""
