@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import pickle
-import threading
 from collections import OrderedDict
 from collections.abc import Hashable, Iterable
 from typing import Any, TypeVar, overload
@@ -12,6 +11,7 @@ from typing import Any, TypeVar, overload
 from ._constraint import Constraint, restores
 from ._errors import ConstraintError
 from ._files import read_bytes
+from ._locks import cache_lock
 from ._schema.constraint import SchemaConstraint, compile_document
 from ._schema.options import checked_options
 from ._schema.read.loading import load
@@ -19,7 +19,7 @@ from ._schema.read.loading import load
 T = TypeVar("T")
 _CACHE_SIZE = 64
 _cache: OrderedDict[Hashable, Constraint[Any]] = OrderedDict()
-_lock = threading.Lock()
+_lock = cache_lock()
 
 
 @overload

@@ -3,6 +3,7 @@
  * Each folder uses only those before it. Static names must be unique across these files. base.c comes first because it
  * chooses the POSIX features. */
 #include "base/base.c"
+#include "base/lock.c"
 #include "base/trie.c"
 #include "base/apply_mask.c"
 #include "base/status.c"
@@ -11,6 +12,8 @@
 #include "lexeme/byte_automaton.c"
 #include "lexeme/shortest_path.c"
 #include "lexeme/class_shortcut.c"
+#include "lexeme/pool.c"
+#include "lexeme/records.c"
 #include "lexeme/span_store.c"
 #include "lexeme/span.c"
 #include "grammar/program.c"

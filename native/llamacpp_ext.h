@@ -3,7 +3,10 @@
  * A vocabulary holds the tokens' bytes. Tables are one grammar on one vocabulary. A matcher is one sequence being
  * generated. Vocabularies and tables may be shared between threads; a matcher or a sampler is used by one at a time.
  * Each object keeps alive what it was made from, so they can be freed in any order, and no function keeps a pointer
- * that it is passed. Nothing here aborts or prints. */
+ * that it is passed. Nothing here aborts or prints.
+ *
+ * Calls on the same tables take turns, and calls on different ones run at once. The child of a fork() may use every
+ * object but a matcher that another thread was using. */
 #ifndef LLAMACPP_EXT_H
 #define LLAMACPP_EXT_H
 
@@ -71,7 +74,7 @@ void lx_vocabulary_contents(const lx_vocabulary *vocabulary, const uint8_t **byt
                             const uint8_t **kinds);
 /* The text token with exactly these bytes, or -1. Of several, the last: byte-fallback tokens have lower ids. */
 int32_t lx_vocabulary_find(const lx_vocabulary *vocabulary, const uint8_t *bytes, size_t size);
-/* Sets the size at which the caches of the vocabulary and all its tables are emptied together. */
+/* Sets the size at which the caches of the vocabulary and all its tables begin to be emptied. */
 void lx_vocabulary_set_cache_limit(lx_vocabulary *vocabulary, size_t bytes);
 size_t lx_vocabulary_cache_size(lx_vocabulary *vocabulary);
 

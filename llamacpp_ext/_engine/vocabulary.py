@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import operator
 import os
-import threading
 from array import array
 from collections import OrderedDict
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -13,6 +12,7 @@ from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
 from .._errors import LimitError
+from .._locks import cache_lock
 from .._native_core import ffi, lib
 from .status import check
 
@@ -85,7 +85,7 @@ class Vocabulary:
         self._size: int = lib.lx_vocabulary_size(pointer)
         self._mask_words = (self._size + 31) // 32
         self._compiled: OrderedDict[Program, NativeTables] = OrderedDict()
-        self._compiled_lock = threading.Lock()
+        self._compiled_lock = cache_lock()
         self._encode: Callable[[bytes], Sequence[int]] | None = None
         """The host's tokenizer, for forced text. Callers check its tokens, so it may return wrong ones or none."""
 

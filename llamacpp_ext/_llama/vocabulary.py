@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import threading
 import weakref
 from functools import partial
 from typing import Any
@@ -10,12 +9,13 @@ from typing import Any
 from .._engine.status import check
 from .._engine.vocabulary import Vocabulary
 from .._errors import BackendError
+from .._locks import cache_lock
 from .._native_core import ffi, lib
 from .host import check_open, check_type, function_pointer, llama_cpp, require
 
 _FUNCTIONS = ("vocab_n_tokens", "token_to_piece", "vocab_get_attr", "vocab_is_eog")
 _vocabularies: weakref.WeakKeyDictionary[Any, Vocabulary] = weakref.WeakKeyDictionary()
-_lock = threading.Lock()
+_lock = cache_lock()
 
 
 def vocabulary_of(llm: Any) -> Vocabulary:

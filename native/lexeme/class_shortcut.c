@@ -3,6 +3,7 @@
  * Tokens are classed by the characters that they use, such as "lower-case letters only" (see token_classes.h). If a
  * lexeme allows any run of up to n of a class's characters, it allows every token of the class up to that length. To
  * find n, this follows all of the class's characters at once, level by level, until some character is refused. */
+#include "base/lock.h"
 #include "lexeme/lexeme.h"
 
 enum { WIDEST_LEVEL = 64 };
@@ -66,12 +67,16 @@ static lx_class_effect measure(const lx_lexeme *lexeme, uint32_t state, const lx
     return result;
 }
 
-const lx_class_effect *lx_class_effect_of(lx_lexeme *lexeme, uint32_t state, const lx_vocabulary *vocabulary,
-                                          int token_class) {
-    if (!lexeme->class_effects)
-        lexeme->class_effects =
-            LX_ZEROED(&lexeme->arena, lx_class_effect, (size_t)lexeme->boundary_count * LX_TOKEN_CLASS_COUNT);
-    lx_class_effect *result = &lexeme->class_effects[(size_t)(state - 1) * LX_TOKEN_CLASS_COUNT + (size_t)token_class];
-    if (!result->known) *result = measure(lexeme, state, &vocabulary->token_classes[token_class]);
-    return result;
+lx_class_effect lx_class_effect_of(lx_lexeme *lexeme, uint32_t state, const lx_vocabulary *vocabulary,
+                                   int token_class) {
+    lx_class_effect *stored = &lexeme->class_effects[(size_t)(state - 1) * LX_TOKEN_CLASS_COUNT + (size_t)token_class];
+    lx_lock_shared();
+    lx_class_effect effect = *stored;
+    lx_unlock_shared();
+    if (effect.known) return effect;
+    effect = measure(lexeme, state, &vocabulary->token_classes[token_class]);
+    lx_lock_shared();
+    *stored = effect;
+    lx_unlock_shared();
+    return effect;
 }

@@ -39,8 +39,12 @@ typedef struct {
 
 typedef struct lx_lexeme {
     lx_arena arena;
+    /* For pool.c */
     struct lx_lexeme *older;
     size_t references;
+    uint64_t hash;
+    bool is_kept; /* also while no grammar uses it */
+
     lx_lexeme_key key;
 
     /* State 0 is dead. States 1 to boundary_count lie between two characters: state n is state n - 1 of the DFA over
@@ -57,7 +61,7 @@ typedef struct lx_lexeme {
         padding; /* the cheapest filler character for a minimum length; of size 0 unless there is one boundary state */
     uint32_t most_steps, longest_distance;
 
-    struct lx_class_effect *class_effects; /* by state and token class; filled in on demand */
+    struct lx_class_effect *class_effects; /* by state and token class; filled in under the shared lock */
 } lx_lexeme;
 
 static inline uint32_t lx_transition(const lx_lexeme *lexeme, uint32_t state, unsigned byte) {
@@ -83,8 +87,6 @@ typedef struct lx_class_effect {
     bool known;
 } lx_class_effect;
 
-/* The lexeme owns the result. */
-const lx_class_effect *lx_class_effect_of(lx_lexeme *lexeme, uint32_t state, const lx_vocabulary *vocabulary,
-                                          int token_class);
+lx_class_effect lx_class_effect_of(lx_lexeme *lexeme, uint32_t state, const lx_vocabulary *vocabulary, int token_class);
 
 #endif

@@ -7,6 +7,7 @@
 typedef struct {
     const lx_vocabulary *vocabulary;
     lx_span_store *store;
+    lx_span_scratch *scratch;
     lx_lexeme *lexeme;
     lx_span_key key;
     const uint32_t *ids; /* of the trie being walked */
@@ -14,27 +15,31 @@ typedef struct {
     bool is_large_exit[256];
     uint32_t most_room;
     size_t visit_count;
+    /* The class effect that was looked up last. Most heads of a class lead to the same state. */
+    lx_class_effect effect;
+    uint32_t effect_state;
+    int effect_class;
 } span_walk;
 
 static uint32_t group_for(span_walk *w, uint32_t state, uint32_t length) {
-    lx_span_store *store = w->store;
+    lx_span_scratch *scratch = w->scratch;
     if (!w->key.by_state) return 0;
     length = LX_MIN(length, w->key.shortfall);
     /* Each state's groups are a linked list. `group_of_state` is not cleared between spans, so a head is valid only if
      * it names a group of this state. */
-    uint32_t newest = store->group_of_state.at[state];
-    if (newest >= store->groups.size || store->groups.at[newest].state != state) newest = LX_NONE;
-    for (uint32_t group = newest; group != LX_NONE; group = store->older_group.at[group])
-        if (store->groups.at[group].length == length) return group;
-    LX_PUSH(store->older_group, newest);
-    LX_PUSH(store->groups, (lx_group){{NULL, NULL, 0}, state, length});
-    return store->group_of_state.at[state] = (uint32_t)store->groups.size - 1;
+    uint32_t newest = scratch->group_of_state.at[state];
+    if (newest >= scratch->groups.size || scratch->groups.at[newest].state != state) newest = LX_NONE;
+    for (uint32_t group = newest; group != LX_NONE; group = scratch->older_group.at[group])
+        if (scratch->groups.at[group].length == length) return group;
+    LX_PUSH(scratch->older_group, newest);
+    LX_PUSH(scratch->groups, (lx_group){{NULL, NULL, 0}, state, length});
+    return scratch->group_of_state.at[state] = (uint32_t)scratch->groups.size - 1;
 }
 
 static void add_piece(span_walk *w, lx_tokens tokens, uint32_t group, bool removes) {
     if (!tokens.count) return;
-    LX_PUSH(w->store->pieces, (lx_piece){tokens, group, removes});
-    w->store->groups.at[group].tokens.count += removes ? 0 - tokens.count : tokens.count;
+    LX_PUSH(w->scratch->pieces, (lx_piece){tokens, group, removes});
+    w->scratch->groups.at[group].tokens.count += removes ? 0 - tokens.count : tokens.count;
 }
 
 static uint32_t length_after(const span_walk *w, uint32_t length, uint32_t transition) {
@@ -51,7 +56,8 @@ static void end_tokens_at(span_walk *w, lx_visit visit) {
     w->most_room = LX_MAX(w->most_room, visit.length + state->steps);
     lx_tokens tokens = lx_ids_at(w->ids, visit.node);
     if (state->accepting && w->lexeme->key.spelling != LX_TEXT) {
-        for (uint32_t at = 0; at < tokens.count; at++) LX_PUSH(w->store->remainders, (lx_remainder){tokens.ids[at], 0});
+        for (uint32_t at = 0; at < tokens.count; at++)
+            LX_PUSH(w->scratch->remainders, (lx_remainder){tokens.ids[at], 0});
     } else {
         add_piece(w, tokens, group_for(w, visit.state, visit.length), false);
     }
@@ -76,7 +82,7 @@ static inline void enter(span_walk *w, const lx_trie_node *node, uint32_t transi
     if (node->ends) end_tokens_at(w, visit);
     if (!node->fanout) return;
     if (may_leave(w, visit.state, visit.length) && !(is_first && w->is_large_exit[node->byte])) leave_at(w, visit);
-    if (w->lexeme->states[visit.state].continues) LX_PUSH(w->store->visits, visit);
+    if (w->lexeme->states[visit.state].continues) LX_PUSH(w->scratch->visits, visit);
 }
 
 static inline void enter_children(span_walk *w, lx_visit visit, bool is_first) {
@@ -89,8 +95,8 @@ static inline void enter_children(span_walk *w, lx_visit visit, bool is_first) {
 }
 
 static void finish_visits(span_walk *w) {
-    for (; w->store->visits.size; w->visit_count++)
-        enter_children(w, w->store->visits.at[--w->store->visits.size], false);
+    for (; w->scratch->visits.size; w->visit_count++)
+        enter_children(w, w->scratch->visits.at[--w->scratch->visits.size], false);
 }
 
 /* How to handle one bucket of tokens: `node` is its head, and `transition` leads to the state before its bodies. */
@@ -110,7 +116,10 @@ static shortcut find_shortcut(span_walk *w, int class_index, const lx_trie_node 
     uint32_t longest = token_class->buckets[node->byte].longest;
     if (!lx_is_boundary(lexeme, state) || (w->key.shortfall && !lexeme->padding.size)) return result;
 
-    const lx_class_effect *effect = lx_class_effect_of(w->lexeme, state, w->vocabulary, class_index);
+    if (state != w->effect_state || class_index != w->effect_class)
+        w->effect =
+            lx_class_effect_of(w->lexeme, w->effect_state = state, w->vocabulary, w->effect_class = class_index);
+    const lx_class_effect *effect = &w->effect;
     bool head_leaves = reads_head && lexeme->states[state].accepting && !w->is_large_exit[node->byte];
     if ((effect->accepts || head_leaves) && lx_byte_sets_meet(&w->key.follow, &token_class->first_bytes)) return result;
     if (effect->allowed_length < longest && !effect->longer_fail) return result;
@@ -217,29 +226,31 @@ static void find_large_exits(span_walk *w, lx_span *span) {
         w->is_large_exit[child->byte] = true;
         large_exits[span->large_exit_count++] = child;
     }
-    span->large_exits = LX_COPY(&w->store->arena, large_exits, span->large_exit_count);
+    span->large_exits = LX_COPY(lx_record_arena(&w->store->records), large_exits, span->large_exit_count);
 }
 
 /* Turns the pieces into each group's list or mask. Pieces that remove tokens come only in groups large enough for a
  * mask, and before any piece that adds those tokens back. */
 static void gather_groups(span_walk *w, lx_span *span) {
     lx_span_store *store = w->store;
+    lx_span_scratch *scratch = w->scratch;
     size_t words = w->vocabulary->words, mask_count = 0;
     uint32_t longest_list = lx_longest_list(w->vocabulary);
-    lx_group *groups = store->groups.at, *end = groups + store->groups.size;
+    lx_group *groups = scratch->groups.at, *end = groups + scratch->groups.size;
     for (const lx_group *group = groups; group < end; group++) mask_count += group->tokens.count > longest_list;
-    LX_RESERVE(store->bits, mask_count * words);
-    uint32_t *bits = store->bits.at;
+    LX_RESERVE(scratch->bits, mask_count * words);
+    uint32_t *bits = scratch->bits.at;
     for (lx_group *group = groups; group < end; group++) {
         if (group->tokens.count > longest_list) {
             group->tokens.bits = memset(bits, 0, words * sizeof *bits);
             bits += words;
         } else {
-            group->tokens = (lx_tokens){LX_NEW(&store->arena, uint32_t, group->tokens.count), NULL, 0};
+            group->tokens =
+                (lx_tokens){LX_NEW(lx_record_arena(&store->records), uint32_t, group->tokens.count), NULL, 0};
         }
     }
-    for (size_t index = 0; index < store->pieces.size; index++) {
-        const lx_piece *piece = &store->pieces.at[index];
+    for (size_t index = 0; index < scratch->pieces.size; index++) {
+        const lx_piece *piece = &scratch->pieces.at[index];
         lx_tokens *into = &groups[piece->group].tokens;
         for (uint32_t at = 0; !into->bits && at < piece->tokens.count; at++)
             ((uint32_t *)into->ids)[into->count++] = piece->tokens.ids[at];
@@ -251,17 +262,20 @@ static void gather_groups(span_walk *w, lx_span *span) {
         if (group->tokens.bits) group->tokens.bits = lx_shared_mask(store, group->tokens.bits);
         if (group->tokens.count) groups[span->group_count++] = *group;
     }
-    span->groups = LX_COPY(&store->arena, groups, span->group_count);
+    span->groups = LX_COPY(lx_record_arena(&store->records), groups, span->group_count);
 }
 
 static lx_span compute_span(lx_span_store *store, const lx_span_key *key, const uint32_t *ids) {
     const lx_vocabulary *vocabulary = store->vocabulary;
-    span_walk w = {.vocabulary = vocabulary, .store = store, .lexeme = key->lexeme, .key = *key, .ids = ids};
+    lx_span_scratch *scratch = store->scratch;
+    span_walk w = {vocabulary, store, scratch, key->lexeme, *key, .ids = ids};
     w.is_followed = lx_byte_sets_meet(&key->follow, &key->follow);
-    store->groups.size = store->older_group.size = store->pieces.size = store->visits.size = store->remainders.size = 0;
-    LX_RESERVE(store->groups, 1);
-    if (!key->by_state) LX_PUSH(store->groups, (lx_group){{NULL, NULL, 0}, 0, 0});
-    while (key->by_state && store->group_of_state.size < key->lexeme->state_count) LX_PUSH(store->group_of_state, 0);
+    scratch->groups.size = scratch->older_group.size = scratch->pieces.size = scratch->visits.size =
+        scratch->remainders.size = 0;
+    LX_RESERVE(scratch->groups, 1);
+    if (!key->by_state) LX_PUSH(scratch->groups, (lx_group){{NULL, NULL, 0}, 0, 0});
+    while (key->by_state && scratch->group_of_state.size < key->lexeme->state_count)
+        LX_PUSH(scratch->group_of_state, 0);
 
     lx_span span = {.key = *key};
     find_large_exits(&w, &span);
@@ -274,9 +288,9 @@ static lx_span compute_span(lx_span_store *store, const lx_span_key *key, const 
         enter_children(&w, (lx_visit){key->node, key->state, 0}, true);
         finish_visits(&w);
         /* A token may be in a trie of remainders several times, and so leave the lexeme twice at the same byte. */
-        if (ids != vocabulary->trie.ids) lx_sort_remainders(&store->remainders);
+        if (ids != vocabulary->trie.ids) lx_sort_remainders(&scratch->remainders);
     }
-    lx_spend(store->work, w.visit_count / 8 + (store->pieces.size + store->remainders.size) / 4);
+    lx_spend(store->work, w.visit_count / 8 + (scratch->pieces.size + scratch->remainders.size) / 4);
     gather_groups(&w, &span);
     span.exits = lx_shared_exits(store);
     span.most_room = w.most_room;
@@ -286,7 +300,6 @@ static lx_span compute_span(lx_span_store *store, const lx_span_key *key, const 
 static const lx_span *find_or_compute(lx_span_store *store, const lx_span_key *key, const uint32_t *ids) {
     const lx_span *known = lx_span_find(store, key);
     if (known) return known;
-    lx_check_growth(&store->arena);
     lx_span span = compute_span(store, key, ids);
     return lx_span_keep(store, &span);
 }

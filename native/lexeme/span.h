@@ -8,6 +8,7 @@
 #define LX_SPAN_H
 
 #include "lexeme/lexeme.h"
+#include "lexeme/records.h"
 
 /* Keys are compared with memcmp(), so the struct must have no padding. */
 typedef struct {
@@ -65,35 +66,39 @@ typedef struct {
     uint32_t state, length;
 } lx_visit;
 
+/* Working memory. A zeroed one is empty. */
 typedef struct {
-    const lx_vocabulary *vocabulary;
-    lx_work *work;
-    lx_arena arena;
-    lx_map spans, exits, masks, filtered_exits, token_ranges;
-    /* Working memory. */
     lx_trie_builder builder;
     LX_VECTOR(lx_group) groups;
     LX_VECTOR(lx_piece) pieces;
     LX_VECTOR(lx_visit) visits, descents;
     lx_remainders remainders;
     lx_words bits, group_of_state, older_group;
-} lx_span_store;
+} lx_span_scratch;
 
-void lx_span_store_empty(lx_span_store *store);
-size_t lx_span_store_size(const lx_span_store *store);
+void lx_span_scratch_free(lx_span_scratch *scratch);
+
+/* What one grammar needs to find and compute spans. */
+typedef struct {
+    const lx_vocabulary *vocabulary;
+    lx_work *work;
+    lx_span_scratch *scratch;
+    lx_records records;
+} lx_span_store;
 
 /* Finds the span in the store, or computes it. `ids` are those of key.node's trie. */
 const lx_span *lx_span_of(lx_span_store *store, const lx_span_key *key, const uint32_t *ids);
-/* Stores a copy of `span`, whose arrays the store already owns, unless it has a span with that key. */
+/* Stores a copy of `span`, whose arrays the store already owns, and returns the span with that key. */
 const lx_span *lx_span_keep(lx_span_store *store, const lx_span *span);
 /* The span with this key, or NULL if the store has none. */
 const lx_span *lx_span_find(const lx_span_store *store, const lx_span_key *key);
 
 /* The store's one copy of a mask. */
 const uint32_t *lx_shared_mask(lx_span_store *store, const uint32_t *bits);
-/* The store's one copy of the exits in store->remainders, or NULL if there are none. */
+/* The store's one copy of the exits in the scratch remainders, or NULL if there are none. */
 const lx_exits *lx_shared_exits(lx_span_store *store);
-/* Appends the tokens at and below `place` to store->remainders. The remainders begin `size` bytes above `place`. */
+/* Appends the tokens at and below `place` to the scratch remainders. The remainders begin `size` bytes above `place`.
+ */
 void lx_gather_remainders(lx_span_store *store, lx_cursor place, uint32_t size);
 void lx_sort_remainders(lx_remainders *remainders);
 /* `exits` without the tokens that exit at `place`, or NULL if none is left. */

@@ -2,22 +2,10 @@
  * trie node, so equal exits must be the very same trie for the spans computed on them to be shared. */
 #include "lexeme/span.h"
 
-void lx_span_store_empty(lx_span_store *store) {
-    lx_arena_free(&store->arena);
-    lx_map_free(&store->spans);
-    lx_map_free(&store->exits);
-    lx_map_free(&store->masks);
-    lx_map_free(&store->filtered_exits);
-    lx_map_free(&store->token_ranges);
-    lx_trie_builder_free(&store->builder);
-    LX_FREE(store->groups.at, store->pieces.at, store->visits.at, store->descents.at, store->remainders.at,
-            store->bits.at, store->group_of_state.at, store->older_group.at);
-    *store = (lx_span_store){.vocabulary = store->vocabulary, .work = store->work};
-}
-
-size_t lx_span_store_size(const lx_span_store *store) {
-    size_t slots = store->spans.capacity + store->exits.capacity + store->filtered_exits.capacity;
-    return store->arena.bytes + slots * sizeof(struct lx_slot);
+void lx_span_scratch_free(lx_span_scratch *scratch) {
+    lx_trie_builder_free(&scratch->builder);
+    LX_FREE(scratch->groups.at, scratch->pieces.at, scratch->visits.at, scratch->descents.at, scratch->remainders.at,
+            scratch->bits.at, scratch->group_of_state.at, scratch->older_group.at);
 }
 
 static bool same_span(const void *span, const void *key) { return !memcmp(span, key, sizeof(lx_span_key)); }
@@ -31,15 +19,12 @@ static uint64_t hash_key(const lx_span_key *key) {
 }
 
 const lx_span *lx_span_find(const lx_span_store *store, const lx_span_key *key) {
-    return lx_map_find(&store->spans, hash_key(key), same_span, key);
+    return lx_record_find(&store->records, (lx_record_key){LX_SPANS, hash_key(key), same_span, key});
 }
 
 const lx_span *lx_span_keep(lx_span_store *store, const lx_span *span) {
-    const lx_span *known = lx_span_find(store, &span->key);
-    if (known) return known;
-    lx_span *copy = LX_COPY(&store->arena, span, 1);
-    lx_map_add(&store->spans, hash_key(&span->key), copy);
-    return copy;
+    lx_record_key key = {LX_SPANS, hash_key(&span->key), same_span, &span->key};
+    return lx_record_publish(&store->records, key, LX_COPY(lx_record_arena(&store->records), span, 1));
 }
 
 typedef struct {
@@ -52,12 +37,12 @@ static bool same_mask(const void *bits, const void *key) {
 }
 
 const uint32_t *lx_shared_mask(lx_span_store *store, const uint32_t *bits) {
-    const lx_vocabulary *vocabulary = store->vocabulary;
-    mask_key key = {bits, vocabulary->words * sizeof *bits};
-    uint64_t hash = lx_hash(bits, key.size, 0);
-    uint32_t *kept = lx_map_find(&store->masks, hash, same_mask, &key);
-    if (!kept) lx_map_add(&store->masks, hash, kept = LX_COPY(&store->arena, bits, vocabulary->words));
-    return kept;
+    size_t words = store->vocabulary->words;
+    mask_key content = {bits, words * sizeof *bits};
+    lx_record_key key = {LX_MASKS, lx_hash(bits, content.size, 0), same_mask, &content};
+    const uint32_t *known = lx_record_find(&store->records, key);
+    if (known) return known;
+    return lx_record_publish(&store->records, key, LX_COPY(lx_record_arena(&store->records), bits, words));
 }
 
 static bool same_exits(const void *record, const void *key) {
@@ -68,34 +53,36 @@ static bool same_exits(const void *record, const void *key) {
 
 const lx_exits *lx_shared_exits(lx_span_store *store) {
     const lx_vocabulary *vocabulary = store->vocabulary;
-    const lx_remainders *remainders = &store->remainders;
+    const lx_remainders *remainders = &store->scratch->remainders;
     if (!remainders->size) return NULL;
     uint64_t hash = lx_hash(remainders->at, remainders->size * sizeof *remainders->at, 0);
-    lx_exits *exits = lx_map_find(&store->exits, hash, same_exits, remainders);
-    if (exits) return exits;
-    store->builder.strings.size = 0;
+    lx_record_key key = {LX_EXITS, hash, same_exits, remainders};
+    const lx_exits *known = lx_record_find(&store->records, key);
+    if (known) return known;
+    store->scratch->builder.strings.size = 0;
     for (size_t at = 0; at < remainders->size; at++) {
         lx_string text = lx_token_text(vocabulary, remainders->at[at].token);
         uint32_t size = remainders->at[at].size;
-        LX_PUSH(store->builder.strings, (lx_string){text.bytes + text.size - size, size, text.id});
+        LX_PUSH(store->scratch->builder.strings, (lx_string){text.bytes + text.size - size, size, text.id});
     }
-    exits = LX_NEW(&store->arena, lx_exits, 1);
-    exits->trie = lx_trie_build(&store->builder, &store->arena);
-    exits->remainders = LX_COPY(&store->arena, remainders->at, remainders->size);
+    lx_arena *arena = lx_record_arena(&store->records);
+    lx_exits *exits = LX_NEW(arena, lx_exits, 1);
+    exits->trie = lx_trie_build(&store->scratch->builder, arena);
+    exits->remainders = LX_COPY(arena, remainders->at, remainders->size);
     exits->count = remainders->size;
-    lx_map_add(&store->exits, hash, exits);
-    return exits;
+    return lx_record_publish(&store->records, key, exits);
 }
 
 void lx_gather_remainders(lx_span_store *store, lx_cursor place, uint32_t size) {
-    store->descents.size = 0;
-    for (lx_visit visit = {place.node, 0, size};; visit = store->descents.at[--store->descents.size]) {
+    store->scratch->descents.size = 0;
+    for (lx_visit visit = {place.node, 0, size};;
+         visit = store->scratch->descents.at[--store->scratch->descents.size]) {
         lx_tokens tokens = lx_ids_at(place.ids, visit.node);
         for (uint32_t at = 0; at < tokens.count; at++)
-            LX_PUSH(store->remainders, (lx_remainder){tokens.ids[at], visit.length});
+            LX_PUSH(store->scratch->remainders, (lx_remainder){tokens.ids[at], visit.length});
         for (unsigned child = visit.node->fanout; child--;)
-            LX_PUSH(store->descents, (lx_visit){lx_children(visit.node) + child, 0, visit.length + 1});
-        if (!store->descents.size) return;
+            LX_PUSH(store->scratch->descents, (lx_visit){lx_children(visit.node) + child, 0, visit.length + 1});
+        if (!store->scratch->descents.size) return;
     }
 }
 
@@ -127,12 +114,14 @@ static bool same_filter(const void *a, const void *b) {
 }
 
 const lx_exits *lx_exits_without(lx_span_store *store, const lx_exits *exits, lx_cursor place) {
+    if (!exits) return NULL;
     filtered_exits key = {exits, place.node, NULL};
     uint64_t hash = lx_mix(lx_mix(0, (uintptr_t)exits), (uintptr_t)place.node);
-    const filtered_exits *known = lx_map_find(&store->filtered_exits, hash, same_filter, &key);
-    if (known || !exits) return known ? known->rest : NULL;
+    lx_record_key record = {LX_FILTERED_EXITS, hash, same_filter, &key};
+    const filtered_exits *known = lx_record_find(&store->records, record);
+    if (known) return known->rest;
 
-    lx_remainders *list = &store->remainders;
+    lx_remainders *list = &store->scratch->remainders;
     list->size = 0;
     lx_gather_remainders(store, place, 0);
     lx_sort_remainders(list);
@@ -142,7 +131,7 @@ const lx_exits *lx_exits_without(lx_span_store *store, const lx_exits *exits, lx
     list->size -= removed;
     memmove(list->at, list->at + removed, list->size * sizeof *list->at);
     key.rest = lx_shared_exits(store);
-    lx_map_add(&store->filtered_exits, hash, LX_COPY(&store->arena, &key, 1));
+    lx_record_publish(&store->records, record, LX_COPY(lx_record_arena(&store->records), &key, 1));
     return key.rest;
 }
 
@@ -161,22 +150,23 @@ lx_tokens lx_token_range(lx_span_store *store, lx_range ids, bool negated) {
     const lx_vocabulary *vocabulary = store->vocabulary;
     token_range key = {ids, negated, {NULL, NULL, 0}};
     uint64_t hash = lx_mix(lx_mix(negated, ids.low), ids.high);
-    const token_range *known = lx_map_find(&store->token_ranges, hash, same_range, &key);
+    lx_record_key record = {LX_TOKEN_RANGES, hash, same_range, &key};
+    const token_range *known = lx_record_find(&store->records, record);
     if (known) return known->tokens;
 
-    lx_check_growth(&store->arena);
-    store->bits.size = 0;
+    lx_arena *arena = lx_record_arena(&store->records);
+    store->scratch->bits.size = 0;
     uint32_t last = negated ? vocabulary->size - 1 : LX_MIN(ids.high, vocabulary->size - 1);
     for (uint32_t token = negated ? 0 : ids.low; token <= last; token++)
-        if (lx_token_in_range(vocabulary, token, ids, negated)) LX_PUSH(store->bits, token);
-    key.tokens.count = (uint32_t)store->bits.size;
+        if (lx_token_in_range(vocabulary, token, ids, negated)) LX_PUSH(store->scratch->bits, token);
+    key.tokens.count = (uint32_t)store->scratch->bits.size;
     if (key.tokens.count <= lx_longest_list(vocabulary)) {
-        key.tokens.ids = LX_COPY(&store->arena, store->bits.at, store->bits.size);
+        key.tokens.ids = LX_COPY(arena, store->scratch->bits.at, store->scratch->bits.size);
     } else {
-        uint32_t *bits = LX_ZEROED(&store->arena, uint32_t, vocabulary->words);
-        lx_set_bits(bits, store->bits.at, store->bits.size);
+        uint32_t *bits = LX_ZEROED(arena, uint32_t, vocabulary->words);
+        lx_set_bits(bits, store->scratch->bits.at, store->scratch->bits.size);
         key.tokens.bits = bits;
     }
-    lx_map_add(&store->token_ranges, hash, LX_COPY(&store->arena, &key, 1));
+    lx_record_publish(&store->records, record, LX_COPY(arena, &key, 1));
     return key.tokens;
 }

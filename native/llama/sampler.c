@@ -156,6 +156,6 @@ lx_status lx_sampler_new(lx_matcher *matcher, sampler_maker make, void **made) {
         free(own);
         return LX_NO_MEMORY;
     }
-    lx_retain(matcher->tables->cache, &matcher->references);
+    lx_retain(&matcher->references);
     return LX_OK;
 }

@@ -63,7 +63,7 @@ static const lx_completion *plan_of(lx_tables *tables, lx_parse parse) {
 }
 
 static void allow_successor(lx_tables *tables, const lx_successor *successor, uint32_t *out) {
-    lx_words *absent = &tables->cache->workspace.excepted;
+    lx_words *absent = &tables->workspace->excepted;
     absent->size = 0;
     for (uint32_t at = 0; at < successor->except.count; at++)
         if (!lx_has_bit(out, successor->except.ids[at])) LX_PUSH(*absent, successor->except.ids[at]);

@@ -3,7 +3,7 @@
  * Each item has one shortest completion, whose cost is the fewest tokens that spell it. A token is allowed if it leads
  * to an item whose cost fits in what is left. That alone could leave no token: items merge as the text grows, and the
  * merged item's completion may have fewer bytes but more tokens. So a matcher also keeps a plan, the completion that it
- * last relied on, and the plan's next token is always allowed. All of this runs under the cache's lock. */
+ * last relied on, and the plan's next token is always allowed. All of this runs under the tables' lock. */
 #ifndef LX_BUDGET_H
 #define LX_BUDGET_H
 

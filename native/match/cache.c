@@ -1,65 +1,228 @@
-/* Runs calls under the cache's lock, empties the cache when it is full, and interns lexemes. A vocabulary is created
- * and freed here, together with its cache. */
+/* Runs calls under their tables' lock, and keeps the cache within its limit. A vocabulary is created and freed here,
+ * together with its cache.
+ *
+ * A call that adds nothing takes no other lock. One that does settles its account afterwards. If the cache is then
+ * full, the largest of the tables is evicted, and only if none is large is everything. Eviction never waits: tables
+ * that are in use find the mark when they next settle. */
 #include "match/tables.h"
 
-static void free_lexeme(lx_lexeme *lexeme) {
-    lx_arena_free(&lexeme->arena);
-    free(lexeme);
+enum { SMALLEST_SHARE = 1 << 20, MOST_WORK_FOR_A_KEPT_WORKSPACE = 1 << 21 };
+
+static lx_tables *newest_tables;
+
+/* ---- Accounts ---- */
+
+static size_t size_of_states(const lx_tables *tables) {
+    const lx_states *states = &tables->states;
+    size_t slots = states->sets.capacity + states->subsets.capacity + states->completions.capacity;
+    return states->arena.bytes + slots * sizeof(struct lx_slot) + lx_private_records_size(&tables->spans.records);
 }
 
-static uint64_t hash_lexeme(const lx_lexeme_key *key) {
-    return lx_hash(key->automaton, key->word_count * sizeof(uint32_t),
-                   (uint64_t)key->spelling * 2 + key->counts_tokens);
+static size_t size_of_loan(const lx_records *records) { return records->loan ? records->loan->arena.bytes : 0; }
+
+size_t lx_footprint(const lx_tables *tables) { return size_of_states(tables) + size_of_loan(&tables->spans.records); }
+
+/* Changes whenever the footprint grows by much, and is quicker to find. */
+static size_t size_of_arenas(const lx_tables *tables) {
+    return tables->states.arena.bytes + tables->spans.records.arena.bytes + size_of_loan(&tables->spans.records);
 }
 
-/* Keeps the lexemes that tables still use. Adding them back cannot fail, because the map held them before. */
-static void drop_unused_lexemes(lx_cache *cache) {
-    if (cache->lexemes.slots) memset(cache->lexemes.slots, 0, cache->lexemes.capacity * sizeof *cache->lexemes.slots);
-    cache->lexemes.size = cache->lexeme_bytes = 0;
-    for (lx_lexeme **link = &cache->newest_lexeme, *lexeme; (lexeme = *link) != NULL;) {
-        if (lexeme->references) {
-            lx_map_add(&cache->lexemes, hash_lexeme(&lexeme->key), lexeme);
-            link = &lexeme->older;
-        } else {
-            *link = lexeme->older;
-            free_lexeme(lexeme);
-        }
-    }
+static size_t shared_size(const lx_cache *cache) {
+    return cache->lexemes.bytes + lx_shared_records_size(cache->records);
 }
 
-void lx_drop_states(lx_tables *tables) {
+static void set_account(lx_tables *tables, size_t state_bytes, size_t replayed_bytes) {
+    tables->cache->state_bytes += state_bytes - tables->account.state_bytes;
+    tables->cache->replayed_bytes += replayed_bytes - tables->account.replayed_bytes;
+    tables->account.state_bytes = state_bytes;
+    tables->account.replayed_bytes = replayed_bytes;
+}
+
+size_t lx_share_of(lx_cache *cache) {
+    lx_lock_shared();
+    size_t share = LX_MAX(cache->limit / 8, (size_t)SMALLEST_SHARE);
+    lx_unlock_shared();
+    return share;
+}
+
+/* Under the tables' lock. They stay with the shared records, unless the cache has given those up. */
+static void drop_states(lx_tables *tables) {
     lx_states *states = &tables->states;
+    lx_records *records = &tables->spans.records;
     lx_arena_free(&states->arena);
     lx_map_free(&states->sets);
     lx_map_free(&states->subsets);
     lx_map_free(&states->completions);
     free(states->numbered_subsets.at);
     *states = (lx_states){0};
-    lx_account_states(tables);
+    lx_free_private_records(records);
+    tables->replayed_bytes = 0;
+    tables->epoch++;
+
+    lx_lock_shared();
+    set_account(tables, 0, 0);
+    tables->account.is_evicted = false;
+    lx_records_count(records);
+    lx_shared_records *left = records->shared == tables->cache->records ? NULL : lx_records_leave(records);
+    lx_unlock_shared();
+    lx_release_records(left);
 }
 
-static void empty(lx_cache *cache) {
-    for (lx_tables *tables = cache->newest_tables; tables; tables = tables->older) lx_drop_states(tables);
-    lx_span_store_empty(&cache->spans);
-    lx_workspace_free(&cache->workspace);
-    drop_unused_lexemes(cache);
-    cache->replayed_bytes = 0;
-    cache->epoch++;
+bool lx_open_account(lx_tables *tables, lx_vocabulary *vocabulary) {
+    if (!lx_lock_init(&tables->lock)) return false;
+    tables->vocabulary = vocabulary;
+    tables->cache = vocabulary->cache;
+    tables->work.limit = LX_MAX_STEP_WORK;
+    tables->spans = (lx_span_store){.vocabulary = vocabulary, .work = &tables->work};
+    lx_lock_shared();
+    tables->cache->references++;
+    tables->account.older = newest_tables;
+    if (newest_tables) newest_tables->account.newer = tables;
+    newest_tables = tables;
+    lx_unlock_shared();
+    return true;
 }
+
+void lx_close_account(lx_tables *tables) {
+    lx_account *account = &tables->account;
+    lx_lock_acquire(&tables->lock);
+    drop_states(tables);
+    lx_lock_shared();
+    lx_shared_records *left = lx_records_leave(&tables->spans.records);
+    if (account->older) account->older->account.newer = account->newer;
+    *(account->newer ? &account->newer->account.older : &newest_tables) = account->older;
+    lx_unlock_shared();
+    lx_lock_release(&tables->lock);
+    lx_lock_destroy(&tables->lock);
+    lx_release_records(left);
+}
+
+/* ---- Eviction ---- */
+
+/* If the matchers' replays alone filled the cache, every step would empty it again. So it may hold twice that. */
+static bool is_full(const lx_cache *cache) {
+    return cache->state_bytes + shared_size(cache) > LX_MAX(cache->limit, 2 * cache->replayed_bytes);
+}
+
+static void evict(lx_tables *tables) {
+    set_account(tables, 0, 0);
+    tables->account.is_evicted = true;
+}
+
+/* The tables that hold the most, if evicting them alone makes room that lasts. Otherwise NULL. */
+static lx_tables *largest_tables(const lx_cache *cache) {
+    lx_tables *largest = NULL;
+    size_t most = cache->limit / 16;
+    for (lx_tables *tables = newest_tables; tables; tables = tables->account.older) {
+        const lx_account *account = &tables->account;
+        if (tables->cache == cache && account->state_bytes > LX_MAX(most, 2 * account->replayed_bytes))
+            largest = tables, most = account->state_bytes;
+    }
+    return shared_size(cache) <= cache->limit / 4 * 3 ? largest : NULL;
+}
+
+/* Memory is freed outside the shared lock. Meanwhile the lock of the tables keeps them in the list. */
+void lx_make_room(lx_cache *cache) {
+    lx_shared_records *records = NULL;
+    lx_lexeme *lexemes = NULL;
+    lx_lock_shared();
+    if (!is_full(cache)) {
+        lx_unlock_shared();
+        return;
+    }
+    for (lx_tables *largest; is_full(cache) && (largest = largest_tables(cache)) != NULL;) evict(largest);
+    if (is_full(cache)) {
+        for (lx_tables *tables = newest_tables; tables; tables = tables->account.older)
+            if (tables->cache == cache) evict(tables);
+        records = cache->records;
+        cache->records = NULL;
+        lexemes = lx_take_unused_lexemes(&cache->lexemes);
+    }
+    for (lx_tables *tables = newest_tables; tables; tables = tables->account.older) {
+        if (tables->cache != cache || !tables->account.is_evicted || !lx_lock_try(&tables->lock)) continue;
+        lx_unlock_shared();
+        drop_states(tables);
+        lx_lock_shared();
+        lx_lock_release(&tables->lock);
+    }
+    lx_unlock_shared();
+    lx_release_records(records);
+    lx_free_lexemes(lexemes);
+}
+
+/* Under the tables' lock. Returns whether the cache is full. */
+static bool settle(lx_tables *tables) {
+    lx_lock_shared();
+    bool is_evicted = tables->account.is_evicted;
+    if (!is_evicted) set_account(tables, size_of_states(tables), tables->replayed_bytes);
+    lx_records_count(&tables->spans.records);
+    bool needs_room = is_full(tables->cache);
+    lx_unlock_shared();
+    if (is_evicted) drop_states(tables);
+    return needs_room;
+}
+
+/* ---- Calls ---- */
+
+static bool join_records(lx_tables *tables) {
+    size_t share = lx_share_of(tables->cache);
+    lx_lock_shared();
+    bool has_joined = lx_records_join(&tables->spans.records, &tables->cache->records, share);
+    lx_unlock_shared();
+    return has_joined;
+}
+
+lx_status lx_with_cache(lx_tables *tables, void (*work)(void *), void *argument) {
+    lx_workspace *workspace = lx_thread_workspace();
+    if (!workspace) return LX_NO_MEMORY;
+    lx_lock_acquire(&tables->lock);
+    tables->workspace = workspace;
+    tables->spans.scratch = &workspace->spans;
+    tables->work.spent = 0;
+    size_t before = size_of_arenas(tables);
+    lx_status status = tables->spans.records.shared || join_records(tables) ? lx_catch(work, argument) : LX_NO_MEMORY;
+    bool is_exhausted = status == LX_LIMIT || status == LX_NO_MEMORY;
+    if (is_exhausted) drop_states(tables);
+    if (is_exhausted || tables->work.spent > MOST_WORK_FOR_A_KEPT_WORKSPACE) lx_workspace_free(workspace);
+    bool needs_room = size_of_arenas(tables) != before && settle(tables);
+    lx_lock_release(&tables->lock);
+    if (needs_room) lx_make_room(tables->cache);
+    return status;
+}
+
+/* The child of a fork() has only the thread that called it. Tables that another thread had locked may be half changed,
+ * so they abandon all that a call can change, without freeing it, and start a new epoch. */
+static void repair_tables_in_child(void) {
+    for (lx_tables *tables = newest_tables; tables; tables = tables->account.older) {
+        if (lx_lock_try(&tables->lock)) {
+            lx_lock_release(&tables->lock);
+            continue;
+        }
+        lx_records *records = &tables->spans.records;
+        if (records->shared) records->loan->arena = (lx_arena){0};
+        *records = (lx_records){0};
+        tables->states = (lx_states){0};
+        tables->segments = (lx_segments){0};
+        tables->replayed_bytes = 0;
+        tables->epoch++;
+        set_account(tables, 0, 0);
+        lx_lock_init(&tables->lock);
+    }
+}
+
+/* ---- Vocabularies ---- */
 
 lx_status lx_vocabulary_new(const uint8_t *bytes, const uint32_t *lengths, const uint8_t *kinds, uint32_t count,
                             lx_vocabulary **made) {
     lx_vocabulary *vocabulary = lx_try_zeroed(sizeof *vocabulary);
     lx_cache *cache = lx_try_zeroed(sizeof *cache);
-    if (!vocabulary || !cache || !lx_lock_init(&cache->lock)) {
+    if (!vocabulary || !cache || !lx_threads_init(repair_tables_in_child, lx_end_thread_workspace)) {
         LX_FREE(vocabulary, cache);
         return LX_NO_MEMORY;
     }
     vocabulary->cache = cache;
     cache->references = 1;
     cache->limit = LX_DEFAULT_CACHE_LIMIT;
-    cache->work.limit = LX_MAX_STEP_WORK;
-    cache->spans = (lx_span_store){.vocabulary = vocabulary, .work = &cache->work};
     lx_status status = lx_vocabulary_build(vocabulary, bytes, lengths, kinds, count);
     if (status) lx_vocabulary_free(vocabulary);
     else *made = vocabulary;
@@ -67,92 +230,25 @@ lx_status lx_vocabulary_new(const uint8_t *bytes, const uint32_t *lengths, const
 }
 
 void lx_vocabulary_free(lx_vocabulary *vocabulary) {
-    if (!vocabulary || !lx_release(vocabulary->cache, &vocabulary->cache->references)) return;
+    if (!vocabulary || !lx_release(&vocabulary->cache->references)) return;
     lx_cache *cache = vocabulary->cache;
-    empty(cache);
-    lx_map_free(&cache->lexemes);
-    lx_lock_destroy(&cache->lock);
-    free(cache);
+    lx_release_records(cache->records);
+    lx_free_lexemes(cache->lexemes.newest);
+    lx_map_free(&cache->lexemes.by_key);
     lx_arena_free(&vocabulary->arena);
-    free(vocabulary);
-}
-
-size_t lx_cache_size(const lx_cache *cache) {
-    return cache->state_bytes + cache->lexeme_bytes + lx_span_store_size(&cache->spans);
-}
-
-void lx_retain(lx_cache *cache, size_t *references) {
-    lx_lock_acquire(&cache->lock);
-    ++*references;
-    lx_lock_release(&cache->lock);
-}
-
-bool lx_release(lx_cache *cache, size_t *references) {
-    lx_lock_acquire(&cache->lock);
-    bool was_last = !--*references;
-    lx_lock_release(&cache->lock);
-    return was_last;
-}
-
-void lx_account_states(lx_tables *tables) {
-    const lx_states *states = &tables->states;
-    size_t slots = states->sets.capacity + states->subsets.capacity + states->completions.capacity;
-    size_t bytes = states->arena.bytes + slots * sizeof(struct lx_slot);
-    tables->cache->state_bytes += bytes - tables->accounted_bytes;
-    tables->accounted_bytes = bytes;
-}
-
-lx_status lx_with_cache(lx_tables *tables, void (*work)(void *), void *argument) {
-    lx_cache *cache = tables->cache;
-    lx_lock_acquire(&cache->lock);
-    /* If the matchers' replays alone filled the cache, every step would empty it again. So it may hold twice that. */
-    if (lx_cache_size(cache) > LX_MAX(cache->limit, 2 * cache->replayed_bytes)) empty(cache);
-    cache->work.spent = 0;
-    lx_status status = lx_catch(work, argument);
-    lx_account_states(tables);
-    if (status == LX_LIMIT || status == LX_NO_MEMORY) empty(cache);
-    lx_lock_release(&cache->lock);
-    return status;
+    LX_FREE(cache, vocabulary);
 }
 
 void lx_vocabulary_set_cache_limit(lx_vocabulary *vocabulary, size_t bytes) {
-    lx_lock_acquire(&vocabulary->cache->lock);
+    lx_lock_shared();
     vocabulary->cache->limit = bytes;
-    lx_lock_release(&vocabulary->cache->lock);
+    lx_unlock_shared();
+    lx_make_room(vocabulary->cache);
 }
 
 size_t lx_vocabulary_cache_size(lx_vocabulary *vocabulary) {
-    lx_lock_acquire(&vocabulary->cache->lock);
-    size_t bytes = lx_cache_size(vocabulary->cache);
-    lx_lock_release(&vocabulary->cache->lock);
+    lx_lock_shared();
+    size_t bytes = vocabulary->cache->state_bytes + shared_size(vocabulary->cache);
+    lx_unlock_shared();
     return bytes;
-}
-
-static bool same_lexeme(const void *lexeme, const void *wanted) {
-    const lx_lexeme_key *left = &((const lx_lexeme *)lexeme)->key, *right = wanted;
-    return left->spelling == right->spelling && left->counts_tokens == right->counts_tokens &&
-           left->word_count == right->word_count &&
-           !memcmp(left->automaton, right->automaton, left->word_count * sizeof(uint32_t));
-}
-
-lx_lexeme *lx_acquire_lexeme(lx_vocabulary *vocabulary, const lx_lexeme_key *key) {
-    lx_cache *cache = vocabulary->cache;
-    uint64_t hash = hash_lexeme(key);
-    lx_lexeme *lexeme = lx_map_find(&cache->lexemes, hash, same_lexeme, key);
-    if (!lexeme) {
-        lx_require(cache->lexeme_bytes <= LX_LARGEST_ARENA, LX_LIMIT);
-        lexeme = lx_try_zeroed(sizeof *lexeme);
-        lx_require(lexeme != NULL, LX_NO_MEMORY);
-        /* Linked in before it is built, so that a failed build is freed with the unused lexemes. */
-        lexeme->older = cache->newest_lexeme;
-        cache->newest_lexeme = lexeme;
-        lexeme->key = *key;
-        lexeme->key.automaton = LX_COPY(&lexeme->arena, key->automaton, key->word_count);
-        lx_lexeme_build_table(lexeme);
-        lx_lexeme_find_paths(lexeme, vocabulary);
-        cache->lexeme_bytes += lexeme->arena.bytes;
-        lx_map_add(&cache->lexemes, hash, lexeme);
-    }
-    lexeme->references++;
-    return lexeme;
 }

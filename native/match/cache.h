@@ -1,13 +1,16 @@
-/* The cache: all the mutable data of a vocabulary and its tables, behind one lock and under one memory limit.
+/* The cache: the lexemes and spans of a vocabulary and the states of all its tables, under one memory limit.
  *
- * When the limit is reached, everything is dropped at once and a new epoch begins. Nothing is freed at any other time
- * while its tables live, so cached records may point at each other freely. A matcher from an older epoch rebuilds its
+ * Each of the tables has its own lock, which a call holds throughout. What tables share is behind the shared lock of
+ * lock.h, so a slow step delays only the matchers of its own constraint.
+ *
+ * The states of one of the tables are dropped all at once, and that begins its next epoch. Nothing that they point to
+ * is freed before then, so cached records may point at each other freely. A matcher from an older epoch rebuilds its
  * state by replaying its tokens. */
 #ifndef LX_CACHE_H
 #define LX_CACHE_H
 
 #include "base/lock.h"
-#include "lexeme/span.h"
+#include "lexeme/pool.h"
 #include "match/workspace.h"
 
 enum {
@@ -16,35 +19,35 @@ enum {
     LX_MAX_STEP_WORK = 50 * 1000 * 1000
 };
 
+/* Guarded by the shared lock. */
 typedef struct lx_cache {
-    lx_lock lock;
     size_t references; /* to the vocabulary */
-    uint64_t epoch;
     size_t limit;
-    size_t state_bytes;    /* over all tables */
-    size_t lexeme_bytes;   /* of the lexemes made in this epoch */
-    size_t replayed_bytes; /* what the matchers' replays have added in this epoch */
-    lx_work work;          /* of the current step */
-
-    lx_tables *newest_tables;
-    lx_lexeme *newest_lexeme;
-    lx_map lexemes;
-    lx_span_store spans;
-    lx_workspace workspace;
+    size_t state_bytes, replayed_bytes; /* the sums of all accounts */
+    lx_lexeme_pool lexemes;
+    lx_shared_records *records; /* or NULL */
 } lx_cache;
 
-size_t lx_cache_size(const lx_cache *cache);
+/* What the cache knows of one of its tables. Guarded by the shared lock. */
+typedef struct {
+    lx_tables *older, *newer; /* in the list of all tables in the process */
+    size_t state_bytes;       /* with its private spans */
+    size_t replayed_bytes;    /* what its matchers' replays have added in this epoch */
+    bool is_evicted;          /* it counts as empty, and drops its states as soon as no call is using them */
+} lx_account;
 
-/* Count a reference under the lock. lx_release() returns whether it was the last. */
-void lx_retain(lx_cache *cache, size_t *references);
-bool lx_release(lx_cache *cache, size_t *references);
+/* Makes zeroed tables a part of the vocabulary's cache, or returns false for lack of memory. */
+bool lx_open_account(lx_tables *tables, lx_vocabulary *vocabulary);
+/* Undoes that, and frees the states. */
+void lx_close_account(lx_tables *tables);
+/* The bytes of lexemes, and as many of spans, that one grammar may add to the shared ones. */
+size_t lx_share_of(lx_cache *cache);
 
-/* Runs work(argument) in lx_catch() and under the lock, after emptying the cache if it is full. */
+/* Runs work(argument) in lx_catch() and under the tables' lock. Afterwards it makes room if the cache is full. */
 lx_status lx_with_cache(lx_tables *tables, void (*work)(void *), void *argument);
-/* Brings cache->state_bytes up to date with these tables. */
-void lx_account_states(lx_tables *tables);
-
-/* Under the lock. The caller gives the lexeme back by lowering its `references`, under the lock too. */
-lx_lexeme *lx_acquire_lexeme(lx_vocabulary *vocabulary, const lx_lexeme_key *key);
+/* Evicts tables if the cache is full. The caller holds no lock. */
+void lx_make_room(lx_cache *cache);
+/* A figure that rises by the bytes that the tables add to the cache. Under their lock. */
+size_t lx_footprint(const lx_tables *tables);
 
 #endif

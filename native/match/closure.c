@@ -86,7 +86,7 @@ static void close_open_items(closing *c) {
         case LX_RETURN:
             if (!item.context) LX_PUSH(w->terminals, item);
             if (!item.context || !c->may_return) break;
-            lx_spend(&c->tables->cache->work, item.context->size);
+            lx_spend(&c->tables->work, item.context->size);
             for (uint32_t at = 0; at < item.context->size; at++) reach(c, item.context->items[at]);
             break;
         case LX_FORK:
@@ -102,7 +102,7 @@ static void close_open_items(closing *c) {
         default: close_terminal(c, position, item);
         }
     }
-    lx_spend(&c->tables->cache->work, 4 * w->open.size);
+    lx_spend(&c->tables->work, 4 * w->open.size);
     w->open.size = 0;
 }
 
@@ -111,7 +111,7 @@ static void join_context(closing *c, const lx_item *caller) {
     bool is_tail = !caller->position && caller->context;
     const lx_item *items = is_tail ? caller->context->items : caller;
     uint32_t size = is_tail ? caller->context->size : 1;
-    lx_spend(&c->tables->cache->work, 2 * (size_t)size);
+    lx_spend(&c->tables->work, 2 * (size_t)size);
     for (uint32_t at = 0; at < size; at++)
         if (lx_seen_add(&c->w->joined, &items[at])) LX_PUSH(c->w->context, items[at]);
 }
@@ -129,7 +129,7 @@ static void open_next_rule(closing *c) {
 lx_item_set *lx_close(lx_tables *tables, const lx_item *kernel, size_t size) {
     lx_item_set *key = lx_intern(tables, kernel, size);
     if (key->closure) return key->closure;
-    lx_workspace *w = &tables->cache->workspace;
+    lx_workspace *w = tables->workspace;
     closing c = {tables, &tables->network, w, true};
     lx_seen_reset(&w->closed);
     w->open.size = w->terminals.size = w->callers.size = w->callees.size = w->calls.size = 0;

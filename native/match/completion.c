@@ -52,7 +52,7 @@ static const lx_string *padding_token(const lx_tables *tables, const lx_position
 }
 
 static lx_item step_terminal(lx_tables *tables, const lx_position *position, lx_item item) {
-    lx_workspace *w = &tables->cache->workspace;
+    lx_workspace *w = tables->workspace;
     lx_item next = lx_after(tables, &item);
     const lx_string *run = position->kind == LX_LEXEME ? padding_token(tables, position, item) : NULL;
     w->text.size = 0;
@@ -114,12 +114,12 @@ static const lx_completion *prepend(lx_tables *tables, uint32_t symbol, const lx
 
 const lx_completion *lx_item_completion(lx_tables *tables, const lx_item *from) {
     if (lx_item_distance(tables, from) > LX_LONGEST_COMPLETION) return NULL;
-    lx_workspace *w = &tables->cache->workspace;
+    lx_workspace *w = tables->workspace;
     lx_states *states = &tables->states;
     const lx_completion *completion = &END;
     w->checkpoints.size = w->symbols.size = 0;
     for (lx_item item = *from; item.position || item.context; item = step(tables, item)) {
-        lx_spend(&tables->cache->work, 4);
+        lx_spend(&tables->work, 4);
         if (item.at == LX_NONE) continue;
         const lx_position *position = lx_position_of(tables, &item);
         if (position->kind == LX_LEXEME) item.count = LX_MIN(item.count, position->min);

@@ -107,9 +107,12 @@ static void answer(void *argument) {
     segment->options = root;
 }
 
+/* The child of a fork() keeps the network, so a fork() must wait until the options are in it. */
+static void answer_before_any_fork(void *argument) { lx_with_shared_lock(answer, argument); }
+
 lx_status lx_tables_answer(lx_tables *tables, int64_t question, const uint8_t *options, size_t size, uint32_t count) {
     answering job = {.tables = tables, .question = question, .options = {(uint8_t *)options, size}, .count = count};
-    lx_status status = lx_with_cache(tables, answer, &job);
+    lx_status status = lx_with_cache(tables, answer_before_any_fork, &job);
     lx_arena_free(&job.arena);
     lx_trie_builder_free(&job.builder);
     return status;

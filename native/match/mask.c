@@ -88,7 +88,7 @@ static void walk_literals(walker *k, lx_item item, lx_cursor cursor) {
         if (lx_position_of(k->tables, &item)->kind == LX_DYNAMIC) leave_segment(k, &item, rest, pair.literal);
         else add_task(k, rest, follow ? follow : (follow = state_after(k->tables, &item)));
     }
-    lx_spend(&k->tables->cache->work, visits);
+    lx_spend(&k->tables->work, visits);
 }
 
 #define BIT(byte) (1u << (byte) % 32)
@@ -123,7 +123,7 @@ const lx_span *lx_item_span(lx_tables *tables, const lx_item *item, lx_cursor cu
     if (position->max != LX_NONE && position->max - item->count < reach + position->lexeme->most_steps)
         key.room = position->max - item->count;
     if (item->count < position->min) key.shortfall = LX_MIN(position->min - item->count, reach + 1);
-    return lx_span_of(&tables->cache->spans, &key, cursor.ids);
+    return lx_span_of(&tables->spans, &key, cursor.ids);
 }
 
 /* Corrects a shared span for a lexeme's excluded strings, by intersecting their trie with the tokens. Returns `exits`
@@ -142,8 +142,7 @@ static const lx_exits *walk_guard(walker *k, lx_item item, lx_cursor cursor, con
         lx_node_pair pair = w->pairs.at[--w->pairs.size];
         state = lx_target(lx_transition(lexeme, w->subset.at[--w->subset.size], pair.token->byte));
         if (!state) continue;
-        if (pair.literal->ends)
-            exits = lx_exits_without(&k->tables->cache->spans, exits, (lx_cursor){pair.token, cursor.ids});
+        if (pair.literal->ends) exits = lx_exits_without(&k->tables->spans, exits, (lx_cursor){pair.token, cursor.ids});
         if (k->by_item && pair.token->ends && !pair.literal->ends) {
             lx_tokens tokens = lx_ids_at(cursor.ids, pair.token);
             LX_APPEND(w->excepted, tokens.ids, tokens.count);
@@ -193,17 +192,17 @@ static void walk_token(walker *k, const lx_item *item) {
     uint64_t after = lx_distance_after(k->tables, item);
     if (after == LX_NEVER || position->target == LX_NONE) return;
     k->farthest = LX_MAX(k->farthest, after);
-    allow(k, lx_token_range(&k->tables->cache->spans, (lx_range){position->min, position->max}, position->count),
+    allow(k, lx_token_range(&k->tables->spans, (lx_range){position->min, position->max}, position->count),
           lx_after(k->tables, item));
 }
 
 static uint64_t walk(lx_tables *tables, lx_item_set *state, bool by_item) {
-    lx_workspace *w = &tables->cache->workspace;
+    lx_workspace *w = tables->workspace;
     walker k = {tables, tables->vocabulary, w, by_item, false, 0};
     lx_seen_reset(&w->walked);
     w->tasks.size = w->pairs.size = w->runs.size = w->singles.size = w->successors.size = 0;
     for (lx_walk_task task = {k.vocabulary->trie, state};; task = w->tasks.at[--w->tasks.size]) {
-        lx_spend(&tables->cache->work, 4 * (size_t)task.state->size);
+        lx_spend(&tables->work, 4 * (size_t)task.state->size);
         for (const lx_item *item = task.state->items; item < task.state->items + task.state->size; item++) {
             lx_position_kind kind = lx_position_of(tables, item)->kind;
             if (kind == LX_LEXEME) walk_lexeme(&k, item, task.cursor);
@@ -256,14 +255,14 @@ static bool tidy_runs(lx_workspace *w, const lx_vocabulary *vocabulary) {
 const lx_mask *lx_mask_of(lx_tables *tables, lx_item_set *state) {
     if (state->mask) return state->mask;
     lx_vocabulary *vocabulary = tables->vocabulary;
-    lx_workspace *w = &tables->cache->workspace;
+    lx_workspace *w = tables->workspace;
     uint64_t farthest = walk(tables, state, false);
     if (tidy_runs(w, vocabulary)) {
         LX_RESERVE(w->bits, vocabulary->words);
         write_parts(w->runs.at, w->runs.size, (lx_tokens){w->singles.at, NULL, (uint32_t)w->singles.size}, w->bits.at,
                     vocabulary->words);
         w->runs.size = w->singles.size = 0;
-        LX_PUSH(w->runs, (lx_tokens){NULL, lx_shared_mask(&tables->cache->spans, w->bits.at), vocabulary->size});
+        LX_PUSH(w->runs, (lx_tokens){NULL, lx_shared_mask(&tables->spans, w->bits.at), vocabulary->size});
     }
     lx_mask *mask = lx_allocate(&tables->states.arena, 1, sizeof *mask + w->runs.size * sizeof *mask->runs);
     *mask = (lx_mask){farthest, LX_COPY(&tables->states.arena, w->singles.at, w->singles.size),
@@ -273,7 +272,7 @@ const lx_mask *lx_mask_of(lx_tables *tables, lx_item_set *state) {
 }
 
 lx_successors *lx_find_successors(lx_tables *tables, lx_item_set *state) {
-    lx_workspace *w = &tables->cache->workspace;
+    lx_workspace *w = tables->workspace;
     walk(tables, state, true);
     lx_successors *successors =
         lx_allocate(&tables->states.arena, 1, sizeof *successors + w->successors.size * sizeof *successors->at);

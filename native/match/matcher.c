@@ -28,25 +28,23 @@ static lx_parse parse_after(lx_matcher *matcher, size_t used, uint32_t token) {
 }
 
 static void replay(lx_matcher *matcher) {
-    lx_cache *cache = matcher->tables->cache;
-    size_t before = lx_cache_size(cache);
-    matcher->steps.at[0].parse.state = lx_start_state(matcher->tables);
-    for (size_t used = 0; used < matcher->tokens.size; used++, cache->work.spent = 0)
+    lx_tables *tables = matcher->tables;
+    size_t before = lx_footprint(tables);
+    matcher->steps.at[0].parse.state = lx_start_state(tables);
+    for (size_t used = 0; used < matcher->tokens.size; used++, tables->work.spent = 0)
         matcher->steps.at[used + 1].parse = parse_after(matcher, used, (uint32_t)matcher->tokens.at[used]);
-    matcher->epoch = cache->epoch;
-    lx_account_states(matcher->tables);
-    cache->replayed_bytes += lx_cache_size(cache) - before;
+    matcher->epoch = tables->epoch;
+    tables->replayed_bytes += lx_footprint(tables) - before;
 }
 
 lx_item_set *lx_matcher_state(lx_matcher *matcher) {
-    if (matcher->epoch != matcher->tables->cache->epoch) replay(matcher);
+    if (matcher->epoch != matcher->tables->epoch) replay(matcher);
     return last_step(matcher)->parse.state;
 }
 
 static void begin(void *argument) {
     lx_matcher *matcher = argument;
     lx_tables *tables = matcher->tables;
-    tables->references++;
     lx_item_set *start = lx_start_state(tables);
     if (matcher->max_tokens != LX_NEVER && start->distance >= matcher->max_tokens)
         lx_require(lx_min_tokens(tables) <= matcher->max_tokens, LX_OVER_BUDGET);
@@ -54,7 +52,7 @@ static void begin(void *argument) {
     LX_RESERVE(matcher->tokens, 128);
     LX_RESERVE(matcher->text, 512);
     LX_PUSH(matcher->steps, (lx_step){{start, NULL}, 0, start->is_accepting, false, false});
-    matcher->epoch = tables->cache->epoch;
+    matcher->epoch = tables->epoch;
 }
 
 lx_status lx_matcher_new(lx_tables *tables, int64_t max_tokens, lx_matcher **made) {
@@ -62,6 +60,7 @@ lx_status lx_matcher_new(lx_tables *tables, int64_t max_tokens, lx_matcher **mad
     lx_matcher *matcher = lx_try_zeroed(sizeof *matcher);
     if (!matcher) return LX_NO_MEMORY;
     *matcher = (lx_matcher){.tables = tables, .references = 1, .max_tokens = (uint64_t)max_tokens};
+    lx_retain(&tables->references);
     lx_status status = lx_with_cache(tables, begin, matcher);
     if (status) lx_matcher_free(matcher);
     else *made = matcher;
@@ -76,7 +75,6 @@ typedef struct {
 static void copy_history(void *argument) {
     const lx_matcher *original = ((forking *)argument)->original;
     lx_matcher *copy = ((forking *)argument)->copy;
-    copy->tables->references++;
     copy->epoch = original->epoch;
     copy->is_steering = original->is_steering;
     copy->failure = original->failure;
@@ -89,6 +87,7 @@ lx_status lx_matcher_fork(const lx_matcher *matcher, lx_matcher **made) {
     lx_matcher *copy = lx_try_zeroed(sizeof *copy);
     if (!copy) return LX_NO_MEMORY;
     *copy = (lx_matcher){.tables = matcher->tables, .references = 1, .max_tokens = matcher->max_tokens};
+    lx_retain(&copy->tables->references);
     lx_status status = lx_with_cache(copy->tables, copy_history, &(forking){matcher, copy});
     if (status) lx_matcher_free(copy);
     else *made = copy;
@@ -96,7 +95,7 @@ lx_status lx_matcher_fork(const lx_matcher *matcher, lx_matcher **made) {
 }
 
 void lx_matcher_free(lx_matcher *matcher) {
-    if (!matcher || !lx_release(matcher->tables->cache, &matcher->references)) return;
+    if (!matcher || !lx_release(&matcher->references)) return;
     lx_tables_free(matcher->tables);
     LX_FREE(matcher->steps.at, matcher->tokens.at, matcher->text.at, matcher->bits.at, matcher);
 }
@@ -217,7 +216,7 @@ lx_status lx_matcher_advance(lx_matcher *matcher, int32_t token) {
 /* These take the lock too, so that threads which wrongly share a matcher get wrong answers and nothing worse. */
 
 lx_status lx_matcher_rollback(lx_matcher *matcher, size_t count) {
-    lx_lock_acquire(&matcher->tables->cache->lock);
+    lx_lock_acquire(&matcher->tables->lock);
     bool is_possible = count <= matcher->tokens.size;
     if (is_possible && count) {
         matcher->tokens.size -= count;
@@ -225,15 +224,15 @@ lx_status lx_matcher_rollback(lx_matcher *matcher, size_t count) {
         matcher->text.size = last_step(matcher)->text_size;
         matcher->is_steering = false;
     }
-    lx_lock_release(&matcher->tables->cache->lock);
+    lx_lock_release(&matcher->tables->lock);
     return is_possible ? LX_OK : LX_BAD_ARGUMENT;
 }
 
 static lx_step current_step(const lx_matcher *matcher) {
-    lx_lock_acquire(&matcher->tables->cache->lock);
+    lx_lock_acquire(&matcher->tables->lock);
     lx_step step = *last_step(matcher);
     step.was_steered |= matcher->is_steering;
-    lx_lock_release(&matcher->tables->cache->lock);
+    lx_lock_release(&matcher->tables->lock);
     return step;
 }
 
@@ -243,17 +242,17 @@ bool lx_matcher_was_steered(const lx_matcher *matcher) { return current_step(mat
 lx_status lx_matcher_failure(const lx_matcher *matcher) { return matcher->failure; }
 
 size_t lx_matcher_tokens(const lx_matcher *matcher, int32_t *tokens, size_t room) {
-    lx_lock_acquire(&matcher->tables->cache->lock);
+    lx_lock_acquire(&matcher->tables->lock);
     size_t count = matcher->tokens.size, copied = LX_MIN(count, room);
     if (copied) memcpy(tokens, matcher->tokens.at + count - copied, copied * sizeof *tokens);
-    lx_lock_release(&matcher->tables->cache->lock);
+    lx_lock_release(&matcher->tables->lock);
     return count;
 }
 
 size_t lx_matcher_text(const lx_matcher *matcher, uint8_t *text, size_t room) {
-    lx_lock_acquire(&matcher->tables->cache->lock);
+    lx_lock_acquire(&matcher->tables->lock);
     size_t size = matcher->text.size, copied = LX_MIN(size, room);
     if (copied) memcpy(text, matcher->text.at + size - copied, copied);
-    lx_lock_release(&matcher->tables->cache->lock);
+    lx_lock_release(&matcher->tables->lock);
     return size;
 }

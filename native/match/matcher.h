@@ -23,7 +23,7 @@ struct lx_matcher {
     lx_status failure;
 };
 
-/* The matcher's state, after a replay if the cache was emptied. Under the cache's lock. */
+/* The matcher's state, after a replay if the cache was emptied. Under the tables' lock. */
 lx_item_set *lx_matcher_state(lx_matcher *matcher);
 
 /* Fills matcher->bits with the allowed tokens. */

@@ -34,17 +34,16 @@ static inline bool move(const lx_tables *tables, lx_item *item, uint8_t byte, bo
 
 /* Adds an item, unless it is a duplicate. Only lexeme items can be, since a trie has one path to each node. */
 static inline void keep(lx_tables *tables, lx_items *items, const lx_item *item, bool may_repeat) {
-    if (!may_repeat || lx_position_of(tables, item)->kind != LX_LEXEME ||
-        lx_seen_add(&tables->cache->workspace.read, item))
+    if (!may_repeat || lx_position_of(tables, item)->kind != LX_LEXEME || lx_seen_add(&tables->workspace->read, item))
         LX_PUSH(*items, *item);
 }
 
 /* As lx_read_byte(), but kernel items that are already in the workspace are closed along with the new ones. */
 static lx_frontier read_byte(lx_tables *tables, lx_frontier frontier, uint8_t byte, bool begins_token) {
-    lx_workspace *w = &tables->cache->workspace;
+    lx_workspace *w = tables->workspace;
     lx_items *moved = &w->frontiers[frontier.items == w->frontiers[0].at];
     moved->size = 0;
-    lx_spend(&tables->cache->work, frontier.size);
+    lx_spend(&tables->work, frontier.size);
     lx_seen_reset(&w->read);
     for (size_t at = 0; at < frontier.size; at++) {
         lx_item item = frontier.items[at];
@@ -66,13 +65,13 @@ static lx_frontier read_byte(lx_tables *tables, lx_frontier frontier, uint8_t by
 }
 
 lx_frontier lx_read_byte(lx_tables *tables, lx_frontier frontier, uint8_t byte, bool begins_token) {
-    tables->cache->workspace.kernel.size = 0;
+    tables->workspace->kernel.size = 0;
     return read_byte(tables, frontier, byte, begins_token);
 }
 
 lx_item_set *lx_read_token(lx_tables *tables, lx_item_set *state, uint32_t token) {
     const lx_vocabulary *vocabulary = tables->vocabulary;
-    lx_items *kernel = &tables->cache->workspace.kernel;
+    lx_items *kernel = &tables->workspace->kernel;
     lx_string text = lx_token_text(vocabulary, token);
     lx_frontier frontier = lx_frontier_of(state);
     kernel->size = 0;

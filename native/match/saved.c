@@ -81,7 +81,7 @@ static void put_spans(saved *s) {
     discover(s, lx_frontier_of(lx_start_state(tables)));
     for (size_t index = 0; index < s->states.size && s->words.size < limit; index++) {
         lx_item_set *state = s->states.at[index], *follow;
-        tables->cache->work.spent = 0;
+        tables->work.spent = 0;
         for (const lx_item *item = state->items; item < state->items + state->size; item++) {
             const lx_position *position = lx_position_of(tables, item);
             if (position->kind != LX_LEXEME) continue;
@@ -136,14 +136,15 @@ static lx_tokens take_tokens(saved *s) {
     uint32_t count = *take(s, 1);
     if (!(count & MASK)) {
         for (uint32_t at = 0; at < count; at++) take_text_token(s);
-        return (lx_tokens){LX_COPY(&vocabulary->cache->spans.arena, s->words.at + s->at - count, count), NULL, count};
+        return (lx_tokens){LX_COPY(lx_record_arena(&s->tables->spans.records), s->words.at + s->at - count, count),
+                           NULL, count};
     }
     uint32_t number = *take(s, 1);
     if (number == LX_NONE) {
         const uint32_t *bits = take(s, vocabulary->words);
         expect(vocabulary->size % 32 == 0 || !(bits[vocabulary->words - 1] >> vocabulary->size % 32));
         number = (uint32_t)s->masks.size;
-        LX_PUSH(s->masks, lx_shared_mask(&vocabulary->cache->spans, bits));
+        LX_PUSH(s->masks, lx_shared_mask(&s->tables->spans, bits));
     }
     expect(number < s->masks.size);
     return (lx_tokens){NULL, s->masks.at[number], count & ~MASK};
@@ -151,7 +152,7 @@ static lx_tokens take_tokens(saved *s) {
 
 static void take_span(saved *s) {
     lx_vocabulary *vocabulary = s->tables->vocabulary;
-    lx_span_store *store = &vocabulary->cache->spans;
+    lx_span_store *store = &s->tables->spans;
     const uint32_t *words = take(s, 14);
     expect(words[0] < s->tables->network.lexemes.size && words[13] <= 256);
     lx_span span = {
@@ -159,20 +160,21 @@ static void take_span(saved *s) {
         .most_room = words[12],
         .large_exit_count = words[13]};
     memcpy(&span.key.follow, words + 4, sizeof span.key.follow);
-    const lx_trie_node **large_exits = LX_NEW(&store->arena, const lx_trie_node *, span.large_exit_count);
+    const lx_trie_node **large_exits =
+        LX_NEW(lx_record_arena(&store->records), const lx_trie_node *, span.large_exit_count);
     for (uint32_t at = 0; at < span.large_exit_count; at++)
         expect((large_exits[at] = lx_child(vocabulary->trie.node, *take(s, 1) & 0xFF)) != NULL);
     span.large_exits = large_exits;
-    store->remainders.size = 0;
+    store->scratch->remainders.size = 0;
     for (uint32_t count = *take(s, 1); count; count--) {
         uint32_t token = take_text_token(s), size = *take(s, 1);
         expect(size < lx_token_text(vocabulary, token).size);
-        LX_PUSH(store->remainders, (lx_remainder){token, size});
+        LX_PUSH(store->scratch->remainders, (lx_remainder){token, size});
     }
     span.exits = lx_shared_exits(store);
     lx_group group = {take_tokens(s), 0, 0};
     span.group_count = group.tokens.count > 0;
-    span.groups = LX_COPY(&store->arena, &group, span.group_count);
+    span.groups = LX_COPY(lx_record_arena(&store->records), &group, span.group_count);
     lx_span_keep(store, &span);
 }
 

@@ -16,13 +16,13 @@ static bool same_subset(const void *a, const void *b) {
 uint32_t lx_subset_with(lx_tables *tables, const lx_item *item, uint32_t part) {
     lx_states *states = &tables->states;
     const lx_subset *smaller = lx_subset_of(tables, item);
-    lx_words *parts = &tables->cache->workspace.subset;
+    lx_words *parts = &tables->workspace->subset;
     parts->size = 0;
     LX_APPEND(*parts, smaller->parts, smaller->size);
     size_t at = parts->size;
     for (; at && parts->at[at - 1] > part; at--) parts->at[at] = parts->at[at - 1];
     parts->at[at] = part;
-    lx_spend(&tables->cache->work, smaller->size / 8);
+    lx_spend(&tables->work, smaller->size / 8);
 
     lx_subset key = {parts->at, smaller->size + 1, (uint32_t)states->numbered_subsets.size + 1};
     uint64_t hash = lx_hash(key.parts, key.size * sizeof *key.parts, 0);

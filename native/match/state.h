@@ -60,7 +60,7 @@ static inline uint64_t lx_hash_item(uint64_t hash, const lx_item *item) {
     return lx_mix(hash + (uintptr_t)item->context * 0xD6E8FEB86659FD93u + progress * 0xA0761D6478BD642Fu, place);
 }
 
-/* All of these run under the cache's lock, and the tables own what they return until the next epoch. */
+/* All of these run under the tables' lock, and the tables own what they return until the next epoch. */
 lx_item_set *lx_intern(lx_tables *tables, const lx_item *items, size_t size);
 uint64_t lx_item_distance(const lx_tables *tables, const lx_item *item);
 const lx_subset *lx_subset_of(const lx_tables *tables, const lx_item *item);

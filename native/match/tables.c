@@ -1,5 +1,4 @@
-/* Builds tables from a program, and frees them. The lock is held only to intern the lexemes, so building a large
- * grammar does not stall other threads. */
+/* Builds tables from a program, and frees them. */
 #include "match/tables.h"
 
 #include "match/mask.h"
@@ -23,12 +22,15 @@ static void read_program(void *argument) {
 
 static void acquire_lexemes(void *argument) {
     tables_job *job = argument;
+    lx_tables *tables = job->tables;
     const lx_program *program = &job->program;
+    size_t built = 0, share = lx_share_of(tables->cache);
     for (const lx_program_node *node = program->nodes; node < program->nodes + program->node_count; node++) {
         if (node->op != LX_OP_LEXEME) continue;
         lx_flat_automaton automaton = program->automata[node->fields[0]];
         lx_lexeme_key key = {automaton.words, automaton.word_count, (lx_spelling)node->fields[1], node->fields[2]};
-        LX_PUSH(job->tables->network.lexemes, lx_acquire_lexeme(job->tables->vocabulary, &key));
+        LX_PUSH(tables->network.lexemes,
+                lx_acquire_lexeme(&tables->cache->lexemes, tables->vocabulary, &key, &built, share));
     }
 }
 
@@ -47,28 +49,21 @@ static void require_first_token(void *argument) {
     lx_require(mask->run_count || mask->single_count, LX_UNSPELLABLE);
 }
 
-static void register_tables(lx_tables *tables) {
-    lx_cache *cache = tables->cache;
-    lx_lock_acquire(&cache->lock);
-    cache->references++;
-    tables->older = cache->newest_tables;
-    if (tables->older) tables->older->newer = tables;
-    cache->newest_tables = tables;
-    lx_lock_release(&cache->lock);
-}
-
 lx_status lx_tables_new(lx_vocabulary *vocabulary, const uint8_t *program, size_t size, lx_tables **made) {
     lx_tables *tables = lx_try_zeroed(sizeof *tables);
-    if (!tables) return LX_NO_MEMORY;
-    *tables = (lx_tables){.vocabulary = vocabulary, .cache = vocabulary->cache, .references = 1, .program_size = size};
-    register_tables(tables);
+    if (tables) *tables = (lx_tables){.references = 1, .program_size = size};
+    if (!tables || !lx_open_account(tables, vocabulary)) {
+        free(tables);
+        return LX_NO_MEMORY;
+    }
     tables_job job = {.tables = tables, .data = program};
     lx_status status = lx_catch(read_program, &job);
-    if (!status) status = lx_with_cache(tables, acquire_lexemes, &job);
+    if (!status) status = lx_catch(acquire_lexemes, &job);
     if (!status) status = lx_catch(build_network, &job);
     lx_arena_free(&job.arena);
     lx_trie_builder_free(&job.builder);
     free(job.heap.at);
+    lx_make_room(tables->cache);
     const lx_network *network = &tables->network;
     if (!status && !vocabulary->is_for_text && network->positions.at[network->start].distance == LX_NEVER)
         status = network->is_dynamic ? LX_UNSPELLABLE : lx_with_cache(tables, require_first_token, tables);
@@ -78,16 +73,10 @@ lx_status lx_tables_new(lx_vocabulary *vocabulary, const uint8_t *program, size_
 }
 
 void lx_tables_free(lx_tables *tables) {
-    if (!tables || !lx_release(tables->cache, &tables->references)) return;
-    lx_cache *cache = tables->cache;
+    if (!tables || !lx_release(&tables->references)) return;
     lx_network *network = &tables->network;
-    lx_lock_acquire(&cache->lock);
-    lx_drop_states(tables);
-    for (size_t at = 0; at < network->lexemes.size; at++) network->lexemes.at[at]->references--;
-    if (tables->older) tables->older->newer = tables->newer;
-    *(tables->newer ? &tables->newer->older : &cache->newest_tables) = tables->older;
-    lx_lock_release(&cache->lock);
-
+    lx_close_account(tables);
+    lx_release_lexemes(network->lexemes.at, network->lexemes.size);
     LX_FREE(network->positions.at, network->targets.at, network->literals.at, network->lexemes.at,
             tables->segments.numbered.at, tables->segments.questions.at, tables->segments.after_option.at,
             tables->segments.text.at);

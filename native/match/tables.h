@@ -23,21 +23,26 @@ typedef struct {
 struct lx_tables {
     lx_vocabulary *vocabulary;
     lx_cache *cache;
+    lx_network network;
+
+    /* Guarded by `lock`. */
+    lx_lock lock;
+    uint64_t epoch;
+    lx_work work;            /* of the current step */
+    lx_workspace *workspace; /* of the current call's thread */
+    lx_states states;
+    lx_span_store spans;
+    lx_segments segments;
+    size_t replayed_bytes;
+
+    /* Guarded by the shared lock. */
     size_t references;
-    lx_tables *older, *newer;
+    lx_account account;
 
     lx_arena arena; /* for the program and the segments */
     const uint8_t *program;
     size_t program_size;
-    lx_network network;
-    lx_segments segments;
-
-    lx_states states;
-    size_t accounted_bytes;
 };
-
-/* Drops all states. Under the cache's lock. */
-void lx_drop_states(lx_tables *tables);
 
 static inline const lx_position *lx_position_of(const lx_tables *tables, const lx_item *item) {
     return &tables->network.positions.at[item->position];

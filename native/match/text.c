@@ -37,11 +37,10 @@ static void scan(void *argument) {
     scanning *job = argument;
     lx_tables *tables = job->tables;
     lx_frontier frontier = lx_frontier_of(lx_start_state(tables));
-    for (uint64_t spent = 0;; job->viable++, tables->cache->work.spent = 0) {
+    for (uint64_t spent = 0;; job->viable++, tables->work.spent = 0) {
         /* A very ambiguous grammar can stay under the limit at each byte, and still take minutes in all. */
-        lx_require(
-            (spent += tables->cache->work.spent) <= 10 * (uint64_t)LX_MAX_STEP_WORK + 2000 * (uint64_t)job->viable,
-            LX_LIMIT);
+        lx_require((spent += tables->work.spent) <= 10 * (uint64_t)LX_MAX_STEP_WORK + 2000 * (uint64_t)job->viable,
+                   LX_LIMIT);
         job->ends[job->viable] = lx_frontier_is_accepting(frontier);
         if (job->viable == job->size) break;
         uint8_t byte = job->text[job->viable];
@@ -70,7 +69,7 @@ static void spell_shortest(void *argument) {
     lx_require(start->distance != LX_NEVER, LX_UNSPELLABLE);
     const lx_completion *completion = lx_state_completion(tables, start);
     lx_require(completion != NULL, LX_LIMIT);
-    lx_bytes *text = &tables->cache->workspace.text;
+    lx_bytes *text = &tables->workspace->text;
     for (text->size = 0; completion->cost; completion = completion->after_token) {
         lx_string piece = lx_token_text(tables->vocabulary, completion->token);
         LX_APPEND(*text, piece.bytes, piece.size);

@@ -1,6 +1,8 @@
 /* Grows and frees the scratch memory of workspace.h. */
 #include "match/workspace.h"
 
+#include "base/lock.h"
+
 enum { MOST_MARKS = 1 << 23 };
 
 void lx_seen_grow(lx_seen *seen) {
@@ -19,5 +21,20 @@ void lx_workspace_free(lx_workspace *w) {
             w->subset.at, w->calls.at, w->read.marks, w->frontiers[0].at, w->frontiers[1].at, w->kernel.at,
             w->walked.marks, w->tasks.at, w->pairs.at, w->runs.at, w->successors.at, w->singles.at, w->bits.at,
             w->excepted.at, w->checkpoints.at, w->text.at, w->symbols.at);
+    lx_span_scratch_free(&w->spans);
     *w = (lx_workspace){0};
+}
+
+lx_workspace *lx_thread_workspace(void) {
+    lx_workspace *workspace = lx_thread_data();
+    if (workspace) return workspace;
+    workspace = lx_try_zeroed(sizeof *workspace);
+    if (lx_set_thread_data(workspace)) return workspace;
+    free(workspace);
+    return NULL;
+}
+
+void lx_end_thread_workspace(void *workspace) {
+    lx_workspace_free(workspace);
+    free(workspace);
 }

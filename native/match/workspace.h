@@ -1,4 +1,4 @@
-/* Scratch memory that is reused by whoever holds the cache's lock, so that a step seldom allocates. */
+/* Scratch memory that each thread reuses from call to call, so that a step seldom allocates. */
 #ifndef LX_WORKSPACE_H
 #define LX_WORKSPACE_H
 
@@ -66,8 +66,14 @@ typedef struct {
     }) checkpoints;
     lx_bytes text;
     lx_words symbols;
+    /* span.c */
+    lx_span_scratch spans;
 } lx_workspace;
 
+/* Leaves it empty. */
 void lx_workspace_free(lx_workspace *workspace);
+/* NULL for lack of memory. The thread owns it, and passes it to lx_end_thread_workspace() when it exits. */
+lx_workspace *lx_thread_workspace(void);
+void lx_end_thread_workspace(void *workspace);
 
 #endif

@@ -94,12 +94,12 @@ static void share_between_threads(lx_buffer program) {
         alone[at] = together[at] = model;
         work(&alone[at]);
     }
-    uint64_t epoch = model.tables->cache->epoch;
+    uint64_t epoch = model.tables->epoch;
     lx_vocabulary_set_cache_limit(model.vocabulary, 0);
     for (int at = 0; at < THREADS; at++) CHECK(!pthread_create(&threads[at], NULL, work, &together[at]));
     for (int at = 0; at < THREADS; at++)
         CHECK(!pthread_join(threads[at], NULL) && together[at].digest == alone[at].digest);
-    CHECK(model.tables->cache->epoch > epoch);
+    CHECK(model.tables->epoch > epoch);
     lx_tables_free(model.tables);
     lx_vocabulary_free(model.vocabulary);
 }

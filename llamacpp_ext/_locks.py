@@ -1,0 +1,24 @@
+"""Locks that the child of a `fork()` finds free, though a thread that it does not inherit was holding them."""
+
+import os
+import threading
+import weakref
+
+_locks: "weakref.WeakSet[threading.Lock]" = weakref.WeakSet()
+
+
+def cache_lock() -> threading.Lock:
+    """A lock for a cache that is sound after every statement, so that the child can go on with it."""
+    lock = threading.Lock()
+    _locks.add(lock)
+    return lock
+
+
+def _release_all() -> None:
+    for lock in _locks:
+        if lock.locked():
+            lock.release()
+
+
+if hasattr(os, "register_at_fork"):  # Windows has no fork().
+    os.register_at_fork(after_in_child=_release_all)
