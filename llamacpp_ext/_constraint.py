@@ -12,6 +12,7 @@ from ._engine.vocabulary import Vocabulary
 from ._errors import ConstraintError, ParseError
 from ._grammar.nodes import Node
 from ._grammar.program import Program, flatten
+from ._places import Place, text_places
 
 T_co = TypeVar("T_co", covariant=True)
 F = TypeVar("F", bound=Callable[..., Any])
@@ -58,6 +59,10 @@ class Constraint(Generic[T_co]):
         It never raises. It takes any text, and is quickest on one that extends the previous one.
         """
         return lambda text: text
+
+    def _places(self, text: str) -> list[Place]:
+        """Where each value stands in a text that matches, or in a prefix of one. The pointers lead into the value."""
+        return text_places(text)
 
     @cached_property
     def _program(self) -> Program:

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
+from itertools import chain
 from typing import Any, TypeVar, overload
 
 from .._constraint import Constraint, pickled_as, restores
 from .._errors import ConstraintError
 from .._grammar import nodes
+from .._places import Place
 from .parts import Composition, Split, as_part, first_valid
 from .streaming import PartsReader
 
@@ -71,6 +73,14 @@ class _Sequence(Composition[tuple[Any, ...]]):
     def _partial_reader(self) -> Callable[[str], tuple[Any, ...]]:
         return PartsReader(self)
 
+    def _places(self, text: str) -> list[Place]:
+        finished = next(self._finished_pieces(text), None)
+        places, start = [Place("", "array", 0, len(text), 0, finished is not None)], 0
+        for index, piece in PartsReader(self).pieces(text) if finished is None else enumerate(finished):
+            places += (place.inside(f"/{index}", start) for place in self._parts[index]._places(piece))
+            start += len(piece)
+        return places
+
     def __reduce__(self) -> tuple[Any, ...]:
         return pickled_as("sequence", self._parts)
 
@@ -88,6 +98,11 @@ class _AnyOf(Composition[Any]):
     def _partial_reader(self) -> Callable[[str], Any]:
         read = PartsReader(self)
         return lambda text: next(iter(read(text)), None)
+
+    def _places(self, text: str) -> list[Place]:
+        matching = (index for index in range(len(self._parts)) if self._scanner_of(index).mismatch(text) is None)
+        index = next(chain(matching, (index for index, _ in PartsReader(self).pieces(text))), None)
+        return [] if index is None else self._parts[index]._places(text)
 
     def _splits(self, get_text: Callable[[], str]) -> Iterator[Split]:
         """Each part in turn takes the whole text."""

@@ -23,10 +23,14 @@ class PartsReader:
         self._restart()
 
     def __call__(self, text: str) -> tuple[Any, ...]:
+        return tuple(self._reader_of(index)(piece) for index, piece in self.pieces(text))
+
+    def pieces(self, text: str) -> Iterator[tuple[int, str]]:
+        """The index of each part that `text` has reached, and its piece."""
         if not text.startswith(self._text):
             self._restart()
         self._text = text
-        return tuple(self._reader_of(index)(piece) for index, piece in pieces_of(text, self._viable_split()))
+        return pieces_of(text, self._viable_split())
 
     def _restart(self) -> None:
         self._splits: Iterator[Split] = self._composition._splits(lambda: self._text)

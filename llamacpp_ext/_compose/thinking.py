@@ -15,6 +15,7 @@ from .._constraint import Constraint, pickled_as, restores
 from .._errors import ConstraintError, LimitError
 from .._grammar import nodes
 from .._grammar.automaton import Automaton
+from .._places import Place
 from .._spec import as_constraint
 from .parts import Composition, as_part, checked_text, first_valid
 from .streaming import PartsReader
@@ -79,6 +80,14 @@ class _Thinking(Composition[Any]):
         """Its value is None until the answer begins."""
         read = PartsReader(self)
         return lambda text: next(iter(read(self._after_thoughts(text))[1:]), None)
+
+    def _places(self, text: str) -> list[Place]:
+        """The thoughts are no value, so there is none until the answer begins."""
+        rest = self._after_thoughts(text)
+        pieces = next(self._finished_pieces(rest), None) or [piece for _, piece in PartsReader(self).pieces(rest)]
+        if len(pieces) < 2:
+            return []
+        return [place.inside("", len(text) - len(pieces[1])) for place in self._parts[1]._places(pieces[1])]
 
     def _after_thoughts(self, text: str) -> str:
         _, start, end, _ = self._arguments

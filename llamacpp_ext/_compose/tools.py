@@ -16,6 +16,7 @@ from .._constraint import Constraint, pickled_as, restores
 from .._errors import ConstraintError, LimitError
 from .._grammar import nodes
 from .._partial_json import partial_value
+from .._places import Place, json_places
 from .._schema.lower.syntax import WHITESPACE
 from .._schema.read.loading import lack_of_keywords
 from .._spec import json_schema
@@ -118,6 +119,9 @@ class _Tools(Constraint[dict[str, Any]]):
 
     def _partial_reader(self) -> Callable[[str], Any]:
         return partial_value
+
+    def _places(self, text: str) -> list[Place]:
+        return json_places(text)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return pickled_as("tools", self._named)

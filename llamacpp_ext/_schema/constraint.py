@@ -14,6 +14,7 @@ from .._constraint import Constraint, pickled_as, restores
 from .._errors import ConstraintError, LimitError
 from .._grammar.nodes import IMPOSSIBLE
 from .._partial_json import partial_value
+from .._places import Place, json_places
 from .faults import MAX_BYTES, Fault
 from .lower.context import Context
 from .lower.lowering import lower
@@ -93,6 +94,9 @@ class SchemaConstraint(Constraint[Any]):
 
     def _partial_reader(self) -> Callable[[str], Any]:
         return partial_value
+
+    def _places(self, text: str) -> list[Place]:
+        return json_places(text)
 
     def _explain(self) -> list[tuple[str, list[str]]]:
         """Titled lists of what is enforced, what the defaults narrow and what is ignored."""

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+from ..._places import pointer_step as pointer_step
 from ..faults import Fault
 from ..forms import ALL_KINDS, ARRAY, FALSE, INTEGER, NULL, NUMBER, OBJECT, STRING, TRUE
 
@@ -79,10 +80,6 @@ def kinds_affected(keyword: str) -> int:
     if keyword in OBJECT_KEYWORDS or keyword in DEPENDENCIES or keyword == "unevaluatedProperties":
         return OBJECT
     return ALL_KINDS
-
-
-def pointer_step(key: object) -> str:
-    return str(key).replace("~", "~0").replace("/", "~1")
 
 
 def subschemas(raw: dict[str, Any], path: str) -> Iterator[tuple[dict[str, Any], str]]:
