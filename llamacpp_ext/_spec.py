@@ -30,6 +30,7 @@ def json_schema(
     extra_keys: bool = ...,
     max_digits: int = ...,
     ignore: Iterable[str] = ...,
+    key_order: str = ...,
 ) -> Constraint[T]: ...
 @overload
 def json_schema(
@@ -39,6 +40,7 @@ def json_schema(
     extra_keys: bool = ...,
     max_digits: int = ...,
     ignore: Iterable[str] = ...,
+    key_order: str = ...,
 ) -> Constraint[Any]: ...
 def json_schema(
     source: object,
@@ -47,14 +49,16 @@ def json_schema(
     extra_keys: bool = False,
     max_digits: int = 20,
     ignore: Iterable[str] = (),
+    key_order: str = "declared",
 ) -> Constraint[Any]:
     """JSON that satisfies `source`: a type that Pydantic takes, or a JSON Schema as a dict, a bool, text or a Path.
 
     `whitespace` is "flexible", "compact" or "spaced". Without `extra_keys`, an object with `properties` and no
     `additionalProperties` has only those keys. `max_digits` caps each run of digits in a number. `ignore` names
-    keywords to leave unenforced. Whatever else cannot be enforced raises ConstraintError, with its path.
+    keywords to leave unenforced. Whatever else cannot be enforced raises ConstraintError, with its path. `key_order`
+    is "declared", or "any" to let an object's keys come in any order, each at most once.
     """
-    options = checked_options(whitespace, extra_keys, max_digits, ignore)
+    options = checked_options(whitespace, extra_keys, max_digits, ignore, key_order)
     if isinstance(source, list | tuple | set | frozenset):
         raise ConstraintError("json_schema: expected a schema or a type. For a list of options, use choice.")
     document = load(source)

@@ -24,7 +24,7 @@ from . import console, values
 from .exits import UsageError
 
 _KINDS = "a .json schema, a .gbnf grammar, a .txt of choices, module:Class, --regex or --choice"
-_SCHEMA_OPTIONS = ("whitespace", "extra_keys", "max_digits", "ignore")
+_SCHEMA_OPTIONS = ("whitespace", "extra_keys", "max_digits", "ignore", "key_order")
 _OBJECT = re.compile(r"(?P<module>.+\.py|\w+(?:\.\w+)*):(?P<name>\w+(?:\.\w+)*)")
 _ROOT_RULE = re.compile(r"^\s*root\s*::=", re.MULTILINE)
 
@@ -40,6 +40,7 @@ def add_arguments(parser: ArgumentParser, *, files_follow: bool = False) -> None
     group = parser.add_argument_group("JSON Schema")
     group.add_argument("--whitespace", choices=("flexible", "compact", "spaced"), help="default: flexible")
     group.add_argument("--extra-keys", action="store_true", default=None, help="allow keys that are not declared")
+    group.add_argument("--key-order", choices=("declared", "any"), help="of an object's keys; default: declared")
     group.add_argument("--max-digits", type=values.count, metavar="N", help="longest run of digits; default: 20")
     group.add_argument(
         "--ignore", action="extend", type=_names, metavar="KEYWORD", help="leave a keyword unenforced; repeatable"

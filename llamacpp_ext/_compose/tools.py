@@ -17,7 +17,8 @@ from .._errors import ConstraintError, LimitError
 from .._grammar import nodes
 from .._partial_json import partial_value
 from .._places import Place, json_places
-from .._schema.lower.syntax import WHITESPACE
+from .._schema.lower.syntax import syntax_for
+from .._schema.options import Options, checked_options
 from .._schema.read.loading import lack_of_keywords
 from .._spec import json_schema
 from .parts import checked_text, first_valid
@@ -30,24 +31,30 @@ _RESULT_KEYS = ("output_schema", "outputSchema", "response", "returns")
 _CALL = re.compile(r'\s*\{\s*"name"\s*:\s*("(?:[^"\\]|\\.)*")\s*,\s*"arguments"\s*:')
 
 
-def tools(functions: Iterable[Tool]) -> Constraint[dict[str, Any]]:
+def tools(functions: Iterable[Tool], **options: Any) -> Constraint[dict[str, Any]]:
     """A call of one of `functions`, written as {"name": ..., "arguments": {...}}. That dict is also the value.
 
     Each is a Python function or an OpenAI tool definition. A function's arguments are converted to their annotated
     types, and those that the model leaves out stay out, so the call is `function(**value["arguments"])`.
+    `options` are those of `json_schema`, and apply to every tool's arguments.
     """
+    for option in options.keys() - Options._fields:
+        raise TypeError(f"tools() got an unexpected keyword argument {option!r}")
+    options = checked_options(**options)._asdict()
     if isinstance(functions, str | bytes | Mapping) or not isinstance(functions, Iterable):
         raise ConstraintError(f"tools: expected a list of tools, got {functions!r:.80}. Write one tool as [tool].")
     named: dict[str, Callable[..., Any] | Constraint[Any]] = {}
     for index, tool in enumerate(functions):
         place = f"tools: tool {index}"
-        name, source = _read_definition(tool, place) if isinstance(tool, Mapping) else _read_function(tool, place)
+        name, source = (
+            _read_definition(tool, place, options) if isinstance(tool, Mapping) else _read_function(tool, place)
+        )
         if checked_text(name, place) in named:
             raise ConstraintError(f"{place}: two tools are named {name!r}.")
         named[name] = source
     if not named:
         raise ConstraintError("tools: there are no tools, so nothing could be called.")
-    return _Tools(named)
+    return _Tools(named, options)
 
 
 def _read_function(function: object, place: str) -> tuple[str, Callable[..., Any]]:
@@ -60,7 +67,7 @@ def _read_function(function: object, place: str) -> tuple[str, Callable[..., Any
     return name, function
 
 
-def _read_definition(tool: Mapping[str, Any], place: str) -> tuple[str, Constraint[Any]]:
+def _read_definition(tool: Mapping[str, Any], place: str, options: dict[str, Any]) -> tuple[str, Constraint[Any]]:
     """Takes the nested form of Chat Completions and the flat one of Responses, with any usual key for the schema."""
     if tool.get("type", "function") != "function":
         raise ConstraintError(f"{place} has the type {tool['type']!r:.80}. Only a 'function' can be called.")
@@ -78,7 +85,7 @@ def _read_definition(tool: Mapping[str, Any], place: str) -> tuple[str, Constrai
     if lack_of_keywords(dict(schema)):
         raise ConstraintError(f"tools: {name}: the parameters have no JSON Schema keyword. Put them in 'properties'.")
     always_an_object = {key: value for key, value in schema.items() if key != "nullable"} | {"type": "object"}
-    return name, _arguments(name, lambda: always_an_object if schema else _NO_ARGUMENTS)
+    return name, _arguments(name, lambda: always_an_object if schema else _NO_ARGUMENTS, options)
 
 
 def _types_of(schema: Mapping[str, Any]) -> list[Any]:
@@ -86,31 +93,39 @@ def _types_of(schema: Mapping[str, Any]) -> list[Any]:
     return types if isinstance(types, list) else [types]
 
 
-def _arguments(name: str, describe: Callable[[], Any]) -> Constraint[Any]:
+def _arguments(name: str, describe: Callable[[], Any], options: dict[str, Any]) -> Constraint[Any]:
     try:
-        return json_schema(describe())
+        return json_schema(describe(), **options)
     except (ConstraintError, LimitError) as error:
         raise type(error)(f"tools: {name}: {error}") from None
 
 
 @restores("tools")
 class _Tools(Constraint[dict[str, Any]]):
-    def __init__(self, named: dict[str, Callable[..., Any] | Constraint[Any]]) -> None:
+    def __init__(
+        self, named: dict[str, Callable[..., Any] | Constraint[Any]], options: dict[str, Any] | None = None
+    ) -> None:
         from .signatures import arguments_type  # It imports Pydantic, which is slow to load.
 
         self._named = named
+        self._options = options = options or {}
+        checked = checked_options(**options)
+        syntax = syntax_for(checked.whitespace, checked.max_digits)
         self._arguments = {
-            name: source if isinstance(source, Constraint) else _arguments(name, partial(arguments_type, source))
+            name: source
+            if isinstance(source, Constraint)
+            else _arguments(name, partial(arguments_type, source), options)
             for name, source in named.items()
         }
-        # The arguments' own grammar allows the whitespace after the colon.
-        key = _spaced(",", '"arguments"', ":")
+        # The arguments' own grammar allows any flexible whitespace after the colon.
+        colon = nodes.Sequence((*syntax.gap, nodes.Literal(":"))) if syntax.gap else syntax.colon
+        key = nodes.Sequence((*syntax.gap, syntax.comma, nodes.Literal('"arguments"'), colon))
         calls = (
             nodes.Rule(f"call-{name}", nodes.Sequence((nodes.Literal(_quoted(name)), key, arguments._root)))
             for name, arguments in self._arguments.items()
         )
-        start = _spaced("{", '"name"', ":")
-        super().__init__(nodes.Sequence((start, WHITESPACE, nodes.Alternation(tuple(calls)), _spaced("}"))))
+        call = syntax.member(nodes.Literal('"name"'), nodes.Alternation(tuple(calls)))
+        super().__init__(syntax.document(syntax.object(call)))
 
     def _value(self, text: str) -> dict[str, Any]:
         _, quoted_name, arguments = _CALL.split(text, maxsplit=1)
@@ -124,12 +139,8 @@ class _Tools(Constraint[dict[str, Any]]):
         return json_places(text)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return pickled_as("tools", self._named)
+        return pickled_as("tools", self._named, self._options)
 
 
 def _quoted(name: str) -> str:
     return json.dumps(name, ensure_ascii=False)
-
-
-def _spaced(*tokens: str) -> nodes.Node:
-    return nodes.Sequence(tuple(part for token in tokens for part in (WHITESPACE, nodes.Literal(token))))

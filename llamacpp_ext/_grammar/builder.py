@@ -97,7 +97,8 @@ class Builder:
                 rest = None if node.rest is None else parts[-1]
                 return replace(node, members=tuple(parts[:count]), separator=parts[count], rest=rest)
             case Distinct():
-                return replace(node, parts=tuple(parts[:-1]), separator=parts[-1])
+                count = len(node.parts)
+                return replace(node, parts=tuple(parts[:count]), separator=parts[count], rest=tuple(parts[count + 1 :]))
             case Graph():
                 edges = zip(node.edges, parts, strict=True)
                 return replace(node, edges=tuple((source, label, target) for (source, _, target), label in edges))

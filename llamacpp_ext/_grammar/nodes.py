@@ -129,12 +129,19 @@ class Separated:
 
 @dataclass(eq=False, slots=True)
 class Distinct:
-    """From `min` to `max` of `parts`, none twice, in any order, with `separator` between. No part matches ""."""
+    """From `min` to `max` elements in any order, with `separator` between. No element matches "".
+
+    The elements are `parts`, each at most once, and any number of `rest`. The core puts the literals that begin the
+    parts in one trie, so a step costs the same however many parts there are.
+    """
 
     parts: tuple[Node, ...]
     separator: Node
-    min: int
-    max: int
+    min: int = 0
+    max: int | None = None
+    required: tuple[bool, ...] = ()
+    """For each part, whether it must occur. Empty if none must."""
+    rest: tuple[Node, ...] = ()
 
 
 @dataclass(eq=False, slots=True)
@@ -183,7 +190,7 @@ def children(node: Node) -> tuple[Node, ...]:
     if type(node) is Separated:
         return (*node.members, node.separator, *(() if node.rest is None else (node.rest,)))
     if type(node) is Distinct:
-        return (*node.parts, node.separator)
+        return (*node.parts, node.separator, *node.rest)
     if type(node) is Graph:
         return tuple(label for _, label, _ in node.edges)
     return ()

@@ -156,6 +156,16 @@ class _Writer:
         self.words += node.required
 
     def write_distinct(self, node: nodes.Distinct) -> None:
+        if node.rest or any(node.required):
+            from .export.distinct import END, START, subset_edges
+
+            if len(node.parts) > 12:
+                raise LimitError("More than 12 parts in any order.")
+            rest = nodes.Alternation(node.rest) if node.rest else nodes.IMPOSSIBLE
+            states = _Numbering()
+            states[START], states[END]
+            edges = subset_edges(node, node.parts, node.separator, rest)
+            return self.write_graph(nodes.Graph(tuple((states[a], label, states[b]) for a, label, b in edges), (1,)))
         self.words += (_DISTINCT, *_counts(node.min, node.max))
         self.write_children((node.separator, *node.parts))
 

@@ -66,7 +66,7 @@ class SchemaConstraint(Constraint[Any]):
                 if context.extra_keys or not context.narrowed:
                     raise why_impossible(root, context)
                 # Closing objects can leave recursion as the only way to satisfy them. Try again with extra keys.
-                context = Context(context.normalizer, context.syntax, True)
+                context = Context(context.normalizer, context.syntax, True, context.any_order)
                 value = lower(root, context)
         except Fault as fault:
             raise located(fault, document, neighbours) from None
@@ -79,7 +79,8 @@ class SchemaConstraint(Constraint[Any]):
     def _read(self, document: Document) -> tuple[Reader, Context]:
         options = self._options
         reader = Reader(Registry(document, self._neighbours), options.ignore)
-        return reader, Context(Normalizer(), syntax_for(options.whitespace, options.max_digits), options.extra_keys)
+        syntax = syntax_for(options.whitespace, options.max_digits)
+        return reader, Context(Normalizer(), syntax, options.extra_keys, options.key_order == "any")
 
     @property
     def _is_reusable(self) -> bool:

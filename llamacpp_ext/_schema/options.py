@@ -10,6 +10,7 @@ from .._errors import ConstraintError, LimitError
 from .read.keywords import ANNOTATIONS, ENFORCED, STRUCTURAL
 
 STYLES = ("flexible", "compact", "spaced")
+KEY_ORDERS = ("declared", "any")
 MAX_DIGITS = 1000
 
 
@@ -18,16 +19,27 @@ class Options(NamedTuple):
     extra_keys: bool
     max_digits: int
     ignore: frozenset[str]
+    key_order: str = "declared"
 
 
-def checked_options(whitespace: str, extra_keys: bool, max_digits: int, ignore: Iterable[str]) -> Options:
+def checked_options(
+    whitespace: str = "flexible",
+    extra_keys: bool = False,
+    max_digits: int = 20,
+    ignore: Iterable[str] = (),
+    key_order: str = "declared",
+) -> Options:
+    if key_order not in KEY_ORDERS:
+        raise ConstraintError(f"key_order must be 'declared' or 'any', not {key_order!r:.80}.")
     if whitespace not in STYLES:
         raise ConstraintError(f"whitespace must be one of {', '.join(map(repr, STYLES))}, not {whitespace!r:.80}.")
     if type(max_digits) is not int or max_digits < 1:
         raise ConstraintError(f"max_digits must be a whole number above zero, not {max_digits!r:.80}.")
     if max_digits > MAX_DIGITS:
         raise LimitError(f"max_digits is above the limit of {MAX_DIGITS:,}.")
-    return Options(whitespace, bool(extra_keys), max_digits, _checked_keywords(ignore) if ignore else frozenset())
+    return Options(
+        whitespace, bool(extra_keys), max_digits, _checked_keywords(ignore) if ignore else frozenset(), key_order
+    )
 
 
 def _checked_keywords(ignore: Iterable[str]) -> frozenset[str]:

@@ -150,3 +150,18 @@ def test_arguments_are_never_null():
     call = lx.tools([{"name": "f", "parameters": {"type": "object", "nullable": True}}])
     assert call.matches('{"name": "f", "arguments": {}}')
     assert not call.matches('{"name": "f", "arguments": null}')
+
+
+def rows(last: int, first: int = 0): ...
+
+
+def test_the_options_of_json_schema_apply_to_every_tool():
+    tool = {"name": "tag", "parameters": {"properties": {"a": {"maximum": 1}, "b": {}}}}
+    calls = lx.tools([rows, tool], key_order="any", whitespace="spaced", ignore=["maximum"])
+    for constraint in calls, pickle.loads(pickle.dumps(calls)):
+        assert constraint.matches('{"name": "rows", "arguments": {"first": 1, "last": 2}}')
+        assert constraint.matches('{"name": "tag", "arguments": {"b": 1, "a": 2}}')
+        assert not constraint.matches('{"name": "rows", "arguments": {"first": 1}}')
+        assert not constraint.matches('{"name":"rows", "arguments": {"last": 2}}')
+    with pytest.raises(TypeError, match="order"):
+        lx.tools([rows], order="any")

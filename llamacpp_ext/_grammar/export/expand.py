@@ -20,6 +20,7 @@ from ..nodes import EMPTY, IMPOSSIBLE, Node, Spelling
 from ..passes.elimination import END, START, Edge, as_rules
 from ..passes.trie import trie
 from ..walk import reachable
+from .distinct import any_elements, most_elements, subset_edges
 from .lexemes import AutomatonWriter
 
 _MOST_EDGES_IN_A_PART = 100_000
@@ -71,7 +72,8 @@ class Expander:
                 count = len(node.members)
                 return self._separated(node, parts[:count], parts[count], parts[-1] if node.rest else IMPOSSIBLE)
             case nodes.Distinct():
-                return self._distinct(node, parts[:-1], parts[-1])
+                count = len(node.parts)
+                return self._distinct(node, parts[:count], parts[count], builder.alternation(*parts[count + 1 :]))
             case nodes.Graph():
                 edges: list[Edge] = [(START, EMPTY, 0)]
                 edges += [(source, label, to) for (source, _, to), label in zip(node.edges, parts, strict=True)]
@@ -162,35 +164,18 @@ class Expander:
             onward = builder.alternation(with_member, onward)
         return onward if node.nonempty else builder.optional(onward)
 
-    def _distinct(self, node: nodes.Distinct, parts: list[Node], separator: Node) -> Node:
-        builder = self.builder
-        parts = [part for part in parts if part is not IMPOSSIBLE]
-        high = min(node.max, len(parts))
-        if high < node.min:
+    def _distinct(self, node: nodes.Distinct, parts: list[Node], separator: Node, rest: Node) -> Node:
+        low, high = max(node.min, sum(node.required)), most_elements(node, parts, rest)
+        if high is not None and high < low:
             return IMPOSSIBLE
-
-        def subsets() -> Iterator[Edge]:
-            """A state is a bit set of the parts used so far, and whether the separator after them has been read."""
-            yield START, EMPTY, (0, True)
-            for used in reachable((0,), lambda used: (used | 1 << at for at in range(len(parts)) if more(used))):
-                if used.bit_count() >= node.min:
-                    yield (used, False) if used else START, EMPTY, END
-                if used.bit_count() < high:
-                    yield (used, False), separator, (used, True)
-                    for at, part in enumerate(parts):
-                        if not used >> at & 1:
-                            yield (used, True), part, (used | 1 << at, False) if more(used) else END
-
-        def more(used: int) -> bool:
-            return used.bit_count() + 1 < high
-
-        edges = self._within_limit(subsets())
+        edges = self._within_limit(subset_edges(node, parts, separator, rest))
         if edges is not None:
-            return as_rules(builder, edges, "")
-        self._loosen(node, f"up to {high} of {len(parts)} items with none repeated", "repeated items")
-        item = builder.alternation(*parts)
-        others = builder.repeat(builder.sequence(separator, item), max(node.min - 1, 0), high - 1)
-        return builder.repeat(builder.sequence(item, others), min(node.min, 1), 1)
+            return as_rules(self.builder, edges, "")
+        if any(node.required) or node.rest:
+            self._loosen(node, f"{len(parts)} members in any order", "repeated and missing members")
+        else:
+            self._loosen(node, f"up to {high} of {len(parts)} items with none repeated", "repeated items")
+        return any_elements(self.builder, self.builder.alternation(*parts, rest), separator, low, high)
 
     def _within_limit(self, edges: Iterator[Edge], free: int = 0) -> list[Edge] | None:
         """The edges, or None if they exceed what is left of the limit. Twice `free` edges are always allowed.

@@ -20,10 +20,11 @@ _STEPS_PER_STATE = 2
 class Context:
     """Gives each term one node. A term with arrays or objects gets a rule that waits in `pending` for its body."""
 
-    def __init__(self, normalizer: Normalizer, syntax: Syntax, extra_keys: bool) -> None:
+    def __init__(self, normalizer: Normalizer, syntax: Syntax, extra_keys: bool, any_order: bool) -> None:
         self.normalizer = normalizer
         self.syntax = syntax
         self.extra_keys = extra_keys
+        self.any_order = any_order
         self.nodes = syntax.prebuilt.copy()
         self.pending: list[tuple[Rule, Form]] = []
         self.may_have_dead_rules = False

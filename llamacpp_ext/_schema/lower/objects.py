@@ -5,7 +5,7 @@ from __future__ import annotations
 from json.encoder import encode_basestring
 
 from ..._grammar.constructors import alternation
-from ..._grammar.nodes import IMPOSSIBLE, Literal, Node, Separated
+from ..._grammar.nodes import IMPOSSIBLE, Distinct, Literal, Node, Separated
 from ..forms import ANY_OBJECT, UNBOUNDED, ObjectCase
 from .context import Context
 from .members import Openness, extra_regions, named_keys
@@ -46,6 +46,9 @@ def _in_order(case: ObjectCase, keys: list[str], rest: Node, context: Context) -
     if case.min and not members and rest is IMPOSSIBLE:
         return IMPOSSIBLE
     nonempty = case.min > 0 and not case.required
+    if context.any_order:
+        others = () if rest is IMPOSSIBLE else (rest,)
+        return Distinct(tuple(members), context.syntax.comma, int(nonempty), None, tuple(required), others)
     return Separated(
         tuple(members), tuple(required), context.syntax.comma, None if rest is IMPOSSIBLE else rest, nonempty
     )

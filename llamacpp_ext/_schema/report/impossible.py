@@ -58,7 +58,7 @@ def _finds_a_text(node: Node, shown: dict[Node, bool], depth: int) -> bool:
     elif type(node) is Alternation:
         options = node.options
     elif type(node) is Distinct:
-        needed = node.parts[: node.min]
+        needed = (*compress(node.parts, node.required), *(*node.parts, *node.rest[:1])[: node.min])
     elif type(node) is Graph:
         reached = {0}
         for source, label, target in node.edges:
