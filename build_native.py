@@ -1,18 +1,23 @@
-"""The two cffi extensions: the core that masks tokens, and the compiler's automaton algebra.
+"""The two cffi extensions, which are the core and the compiler's automaton algebra, and the llama-server plugin.
 
-setuptools reads this file at install time. `python build_native.py core|automata` rebuilds one in place.
+setuptools reads this file at install time. `python build_native.py core|automata|plugin` rebuilds one in place.
 """
 
 import os
 import re
+import shlex
 import shutil
+import subprocess
 import sys
+import sysconfig
 import tempfile
 from pathlib import Path
 
 from cffi import FFI
 
 FLAGS = ["/std:c11", "/O2"] if sys.platform == "win32" else ["-std=c11", "-O3", "-fvisibility=hidden"]
+# The dot in the stem keeps tools from taking it for a Python module.
+PLUGIN = f"libllamacpp_ext.plugin.{'dylib' if sys.platform == 'darwin' else 'so'}"
 
 
 def extension(module: str, header: Path, sources: list[Path], declarations: str = "") -> FFI:
@@ -41,13 +46,32 @@ def automata(native: Path = Path("native")) -> FFI:
     return extension("_native_automata", native / "automata" / "automata.h", sources)
 
 
+def build_plugin(target: Path, native: Path = Path("native")) -> Path:
+    """A plain shared library, with nothing of Python in it. A C++ exception must be able to pass through it."""
+    if sys.platform == "darwin":
+        linking = ["-dynamiclib", "-undefined", "dynamic_lookup"]
+    else:
+        linking = ["-shared", "-fPIC", "-pthread", "-ldl"]
+    compiler = shlex.split(os.environ.get("CC") or sysconfig.get_config_var("CC") or "cc")
+    given = [flag for name in ("ARCHFLAGS", "CFLAGS", "LDFLAGS") for flag in shlex.split(os.environ.get(name, ""))]
+    sources = sorted(map(str, native.glob("llama/plugin/*.c")))
+    target.parent.mkdir(parents=True, exist_ok=True)
+    command = [*compiler, *FLAGS, "-O2", "-fexceptions", f"-I{native}", *sources, *linking, *given, "-o", str(target)]
+    subprocess.run(command, check=True)
+    return target
+
+
 def rebuild_in_place(name: str) -> None:
-    """Replace the extension by renaming, which is safe while other processes have it loaded."""
+    """Replace the library by renaming, which is safe while other processes have it loaded."""
     root = Path(__file__).resolve().parent
     FLAGS.append(f"-I{root / 'native'}")
     with tempfile.TemporaryDirectory() as scratch:
-        built = Path({"core": core, "automata": automata}[name](root / "native").compile(tmpdir=scratch))
-        target = root / "llamacpp_ext" / f"_native_{name}{'.pyd' if sys.platform == 'win32' else '.abi3.so'}"
+        if name == "plugin":
+            built, file_name = build_plugin(Path(scratch, PLUGIN), root / "native"), PLUGIN
+        else:
+            built = Path({"core": core, "automata": automata}[name](root / "native").compile(tmpdir=scratch))
+            file_name = f"_native_{name}{'.pyd' if sys.platform == 'win32' else '.abi3.so'}"
+        target = root / "llamacpp_ext" / file_name
         os.replace(shutil.copy(built, f"{target}.partial"), target)
 
 

@@ -50,5 +50,8 @@ PYTHON
 
 # The extensions are built inside the checkout, where `git clean` removes them.
 extensions_are_built() {
-    compgen -G 'llamacpp_ext/_native_core*.so' >/dev/null && compgen -G 'llamacpp_ext/_native_automata*.so' >/dev/null
+    local pattern
+    for pattern in '_native_core*.so' '_native_automata*.so' 'libllamacpp_ext.plugin.*'; do
+        compgen -G "llamacpp_ext/$pattern" >/dev/null || return
+    done
 }

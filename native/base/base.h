@@ -26,6 +26,12 @@ static inline void lx_require(bool condition, lx_status status) {
     if (!condition) lx_fail(status);
 }
 
+/* For loops that a program can make long without allocating. The llama-server plugin defines a deadline. */
+#ifndef LX_IS_LATE
+#define LX_IS_LATE() false
+#endif
+static inline void lx_check_deadline(void) { lx_require(!LX_IS_LATE(), LX_LIMIT); }
+
 /* A limit on elementary steps, for algorithms that can blow up on a small input. */
 typedef struct {
     uint64_t spent, limit;
@@ -33,6 +39,7 @@ typedef struct {
 
 static inline void lx_spend(lx_work *work, uint64_t steps) {
     lx_require((work->spent += steps) <= work->limit, LX_LIMIT);
+    lx_check_deadline();
 }
 
 /* realloc() that fails instead of returning NULL. The caller owns the result, and frees it with free(). */

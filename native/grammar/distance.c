@@ -88,6 +88,7 @@ static void tell_users(measurement *m, uint32_t settled) {
         uint32_t index = m->users[at];
         lx_position *user = &positions[index];
         if (m->settled_needs[index] == LX_NONE) continue;
+        lx_check_deadline();
         m->settled_needs[index]++;
         uint64_t distance = positions[user->kind == LX_FORK ? settled : user->next].distance;
         if (user->kind == LX_FORK) user->nearest = settled;

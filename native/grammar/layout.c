@@ -67,6 +67,7 @@ static void plan_terminals(layout *l) {
         const lx_program_node *node = &l->program->nodes[index];
         lx_string *strings = l->program->strings + node->first_string;
         lx_position *terminal = &l->plans[index].terminal;
+        lx_check_deadline();
         if (node->op == LX_OP_LITERALS) {
             uint32_t root = lx_add_literal_list(l->network, l->vocabulary, l->builder, strings, node->string_count);
             *terminal = (lx_position){LX_LITERALS, .target = root};

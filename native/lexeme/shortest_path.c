@@ -57,6 +57,7 @@ static void find_in_edges(search *s) {
         for (unsigned kind = 0; kind < lexeme->class_count; kind++)
             if (best[kind] != LX_NONE) add_in_edge(s, state, lx_transition(lexeme, state, best[kind]), best[kind]);
         add_wide_units(s, state);
+        lx_check_deadline();
     }
 }
 

@@ -2,41 +2,25 @@
  *
  * It removes the forbidden candidates instead of setting them to -infinity, so the samplers after it have less to do.
  * If candidate i is still token i, that takes time in proportion to the allowed or to the forbidden tokens, whichever
- * are fewer. llama.cpp's structures are restated here, so that nothing links against it. */
+ * are fewer. */
 #include <math.h>
 
+#include "llama/types.h"
 #include "match/matcher.h"
 
 typedef struct {
-    int32_t id;
-    float logit, probability;
-} candidate;
-
-typedef struct {
-    candidate *data;
-    size_t size;
-    int64_t selected;
-    bool sorted;
-} candidates;
-
-typedef void *(*sampler_maker)(void *functions, void *context);
-
-typedef struct {
     lx_matcher *matcher;
-    sampler_maker make;
+    lx_sampler_init make;
 } context;
 
-typedef struct {
-    const void *functions;
-    context *context;
-} sampler;
+static lx_matcher *matcher_of(const lx_sampler *self) { return ((context *)self->context)->matcher; }
 
 static bool is_allowed(const lx_matcher *matcher, int32_t token) {
     return (uint32_t)token < matcher->tables->vocabulary->size && lx_has_bit(matcher->bits.at, (uint32_t)token);
 }
 
 /* Each keep_ function moves the allowed candidates to the front, and returns how many they are. */
-static size_t keep_by_id(const lx_matcher *matcher, candidates *all) {
+static size_t keep_by_id(const lx_matcher *matcher, lx_candidates *all) {
     size_t kept = 0;
     for (size_t at = 0; at < all->size; at++)
         if (is_allowed(matcher, all->data[at].id)) all->data[kept++] = all->data[at];
@@ -44,7 +28,7 @@ static size_t keep_by_id(const lx_matcher *matcher, candidates *all) {
 }
 
 /* Whether each token whose bit is `value` is the candidate at the index of its id. */
-static bool lie_at_ids(const candidates *all, const uint32_t *mask, size_t words, bool value) {
+static bool lie_at_ids(const lx_candidates *all, const uint32_t *mask, size_t words, bool value) {
     for (uint32_t word = 0; word < words; word++) {
         for (uint32_t bits = value ? mask[word] : ~mask[word]; bits; bits &= bits - 1) {
             uint32_t token = word * 32 + lx_lowest_bit(bits);
@@ -54,7 +38,7 @@ static bool lie_at_ids(const candidates *all, const uint32_t *mask, size_t words
     return true;
 }
 
-static size_t keep_few(candidates *all, const uint32_t *mask, size_t words) {
+static size_t keep_few(lx_candidates *all, const uint32_t *mask, size_t words) {
     size_t kept = 0;
     for (uint32_t word = 0; word < words; word++)
         for (uint32_t bits = mask[word]; bits; bits &= bits - 1)
@@ -63,7 +47,7 @@ static size_t keep_few(candidates *all, const uint32_t *mask, size_t words) {
 }
 
 /* Fills each forbidden candidate's place with the last allowed one. */
-static size_t keep_most(candidates *all, const uint32_t *mask, size_t allowed) {
+static size_t keep_most(lx_candidates *all, const uint32_t *mask, size_t allowed) {
     uint32_t last = (uint32_t)all->size;
     for (uint32_t word = 0; word * 32 < allowed; word++) {
         for (uint32_t bits = ~mask[word]; bits && word * 32 + lx_lowest_bit(bits) < allowed; bits &= bits - 1) {
@@ -74,7 +58,7 @@ static size_t keep_most(candidates *all, const uint32_t *mask, size_t allowed) {
     return allowed;
 }
 
-static size_t shrink(const lx_matcher *matcher, candidates *all) {
+static size_t shrink(const lx_matcher *matcher, lx_candidates *all) {
     const lx_vocabulary *vocabulary = matcher->tables->vocabulary;
     const uint32_t *mask = matcher->bits.at;
     if (all->size == vocabulary->size && !all->sorted) {
@@ -87,8 +71,8 @@ static size_t shrink(const lx_matcher *matcher, candidates *all) {
     return keep_by_id(matcher, all);
 }
 
-static void apply(sampler *self, candidates *all) {
-    lx_matcher *matcher = self->context->matcher;
+static void apply(lx_sampler *self, lx_candidates *all) {
+    lx_matcher *matcher = matcher_of(self);
     if (!all->size) return;
     if (!matcher->failure)
         matcher->failure =
@@ -97,7 +81,7 @@ static void apply(sampler *self, candidates *all) {
     if (matcher->failure) {
         int32_t end = (int32_t)matcher->tables->vocabulary->end_tokens.ids[0];
         /* With a single candidate the host is asking whether that token is allowed, so it must not be replaced. */
-        if (all->size > 1) all->data[0] = (candidate){end, 0, 1}, all->size = 1;
+        if (all->size > 1) all->data[0] = (lx_candidate){end, 0, 1}, all->size = 1;
         else if (all->data[0].id != end) all->data[0].logit = -INFINITY;
         return;
     }
@@ -108,46 +92,37 @@ static void apply(sampler *self, candidates *all) {
         for (size_t at = 0; at < all->size; at++) all->data[at].logit = -INFINITY;
 }
 
-static void accept_token(sampler *self, int32_t token) {
-    lx_matcher *matcher = self->context->matcher;
+static void accept_token(lx_sampler *self, int32_t token) {
+    lx_matcher *matcher = matcher_of(self);
     if (!matcher->failure) matcher->failure = lx_matcher_advance(matcher, token);
 }
 
-static void reset(sampler *self) {
-    lx_matcher *matcher = self->context->matcher;
+static void reset(lx_sampler *self) {
+    lx_matcher *matcher = matcher_of(self);
     lx_matcher_rollback(matcher, matcher->tokens.size);
     matcher->is_steering = false;
     matcher->failure = LX_OK;
 }
 
-static void *duplicate(const sampler *self) {
+static void *duplicate(const lx_sampler *self) {
     lx_matcher *copy;
     void *made = NULL;
-    if (lx_matcher_fork(self->context->matcher, &copy)) return NULL;
-    lx_sampler_new(copy, self->context->make, &made);
+    if (lx_matcher_fork(matcher_of(self), &copy)) return NULL;
+    lx_sampler_new(copy, ((context *)self->context)->make, &made);
     lx_matcher_free(copy);
     return made;
 }
 
-static void release(sampler *self) {
-    lx_matcher_free(self->context->matcher);
+static void release(lx_sampler *self) {
+    lx_matcher_free(matcher_of(self));
     free(self->context);
 }
 
-static const char *name(const sampler *self) { return (void)self, "llamacpp-ext"; }
+static const char *name(const lx_sampler *self) { return (void)self, "llamacpp-ext"; }
 
-/* llama_sampler_i grows with llama.cpp's versions. Its further slots are optional. */
-static struct {
-    const char *(*name)(const sampler *);
-    void (*accept)(sampler *, int32_t);
-    void (*apply)(sampler *, candidates *);
-    void (*reset)(sampler *);
-    void *(*clone)(const sampler *);
-    void (*free)(sampler *);
-    void *further[26];
-} FUNCTIONS = {name, accept_token, apply, reset, duplicate, release, {NULL}};
+static lx_sampler_functions FUNCTIONS = {name, accept_token, apply, reset, duplicate, release, {NULL}};
 
-lx_status lx_sampler_new(lx_matcher *matcher, sampler_maker make, void **made) {
+lx_status lx_sampler_new(lx_matcher *matcher, lx_sampler_init make, void **made) {
     if (matcher->tables->network.is_dynamic) return LX_NEEDS_OPTIONS;
     context *own = lx_try_zeroed(sizeof *own);
     if (!own) return LX_NO_MEMORY;

@@ -27,6 +27,7 @@ static void acquire_lexemes(void *argument) {
     size_t built = 0, share = lx_share_of(tables->cache);
     for (const lx_program_node *node = program->nodes; node < program->nodes + program->node_count; node++) {
         if (node->op != LX_OP_LEXEME) continue;
+        lx_check_deadline();
         lx_flat_automaton automaton = program->automata[node->fields[0]];
         lx_lexeme_key key = {automaton.words, automaton.word_count, (lx_spelling)node->fields[1], node->fields[2]};
         LX_PUSH(tables->network.lexemes,

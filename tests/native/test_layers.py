@@ -10,6 +10,7 @@ CORE_LAYERS = ["base", "vocabulary", "lexeme", "grammar", "match", "llama"]
 MAY_INCLUDE = {
     **{folder: CORE_LAYERS[: at + 1] for at, folder in enumerate(CORE_LAYERS)},
     "automata": ["base", "automata"],
+    "llama/plugin": ["llama", "llama/plugin", ""],
     "python": [],
 }
 SOURCES = {
