@@ -39,11 +39,15 @@ class Constraint(Generic[T_co]):
             raise ParseError(str(mismatch), text)
         return self._value(text)
 
-    def to_gbnf(self, *, approximate: bool = False) -> str:
-        """The same language as a llama.cpp grammar. `approximate` allows a superset where that is too large."""
-        from ._grammar.export.gbnf import export  # Imported on first use, to keep `import llamacpp_ext` quick.
+    def to_gbnf(self, max_tokens: int | None = None, *, approximate: bool = False) -> str:
+        """The same language as a llama.cpp grammar. `approximate` allows a superset where that is too large.
 
-        return export(self._root, approximate=approximate)
+        With `max_tokens`, a comment also carries the exact constraint and that budget, for the llama-server plugin.
+        """
+        from ._grammar.export import embedded, gbnf  # Imported on first use, to keep `import llamacpp_ext` quick.
+
+        rules = gbnf.export(self._root, approximate=approximate)
+        return rules if max_tokens is None else embedded.embed(self._program.data, rules, max_tokens)
 
     def compile(self, vocabulary: Vocabulary) -> TokenTables:
         """Token tables for `vocabulary`. Raises ConstraintError if it can spell no text that matches."""

@@ -9,10 +9,17 @@ from collections.abc import Sequence
 from importlib import metadata
 
 from .._errors import BackendError, BudgetError, Error, ParseError
-from . import check, compile, console, explain, gbnf, generate
+from . import check, compile, console, explain, gbnf, generate, llama_server
 from .exits import Exit
 
-_COMMANDS = {"generate": generate, "gbnf": gbnf, "check": check, "compile": compile, "explain": explain}
+_COMMANDS = {
+    "generate": generate,
+    "gbnf": gbnf,
+    "check": check,
+    "compile": compile,
+    "explain": explain,
+    "llama-server": llama_server,
+}
 _EXITS = {ParseError: Exit.REJECTED, BackendError: Exit.BACKEND, BudgetError: Exit.BUDGET, Error: Exit.BAD_INPUT}
 
 
@@ -41,6 +48,8 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _run(argv: list[str]) -> int:
+    if argv[:1] == ["llama-server"]:
+        return llama_server.launch(argv[1:])
     parser = argparse.ArgumentParser(
         prog=console.PROGRAM, description="Structured generation for local language models.", allow_abbrev=False
     )

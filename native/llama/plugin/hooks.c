@@ -70,7 +70,7 @@ static void *refuse(const void *vocab, const lx_fault *fault, bool wants_report)
     snprintf(message, sizeof message, "llamacpp-ext plugin, error %d: %s.", (int)fault->status, fault->text);
     void (*throw_runtime_error)(const char *);
     if (dlsym(RTLD_DEFAULT, "_Z19common_sampler_initPK11llama_modelR22common_params_sampling") &&
-        (find(RTLD_DEFAULT, "_ZSt21__throw_runtime_errorPKc", &throw_runtime_error) ||       /* libstdc++ */
+        (find(RTLD_DEFAULT, "_ZSt21__throw_runtime_errorPKc", &throw_runtime_error) ||      /* libstdc++ */
          find(RTLD_DEFAULT, "_ZNSt3__121__throw_runtime_errorEPKc", &throw_runtime_error))) /* libc++ */
         throw_runtime_error(message);
     fprintf(stderr, "%s\n", message);

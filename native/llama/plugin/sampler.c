@@ -1,7 +1,7 @@
 /* The plugin's llama_sampler.
  *
- * The server asks it about one sampled token, about all tokens if that one is refused, and about the likeliest ones when
- * it verifies a draft. It reads the answer by position, so forbidden candidates get -infinity and none is moved.
+ * The server asks it about one sampled token, about all tokens if that one is refused, and about the likeliest ones
+ * when it verifies a draft. It reads the answer by position, so forbidden candidates get -infinity and none is moved.
  *
  * A sampler has no way back to the client but the text. So where the grammar asks for a report, one may be written
  * between the answer and the end token:
@@ -254,7 +254,7 @@ void *lx_plugin_sampler(lx_vocabulary *vocabulary, const lx_embedded *embedded, 
     uint32_t token_count = lx_vocabulary_size(vocabulary), words = (token_count + 31) / 32;
     context *own = malloc(context_size(words));
     if (!own) return *fault = (lx_fault){LX_NO_MEMORY, "out of memory"}, NULL;
-    *own = (context){init, 1, vocabulary, .wants_report = embedded->wants_report, .token_count = token_count,
+    *own = (context){init,          1, vocabulary, .wants_report = embedded->wants_report, .token_count = token_count,
                      .words = words};
     find_closing_tokens(own);
 
@@ -265,7 +265,8 @@ void *lx_plugin_sampler(lx_vocabulary *vocabulary, const lx_embedded *embedded, 
     own->now.microseconds = lx_meter_stop(status ? status : fill_mask(own), fault);
     if (fault->status == LX_OVER_BUDGET && needed)
         snprintf(fault->text, sizeof fault->text,
-                 "max_tokens=%" PRId64 " is too small: this constraint needs %" PRIu64 " tokens, the end token included",
+                 "max_tokens=%" PRId64 " is too small: this constraint needs %" PRIu64
+                 " tokens, the end token included",
                  embedded->max_tokens, needed);
     if (!fault->status) return init(&FUNCTIONS, own);
     release_context(own);
