@@ -14,6 +14,7 @@ from ._engine.vocabulary import Vocabulary
 from ._errors import BackendError, BudgetError, ConstraintError, Error, LimitError, ParseError, TokenError
 from ._gbnf import gbnf
 from ._generation.result import Result
+from ._lark import lark
 from ._llama.api import generate, logits_processor, rank, sampler, stream, vocabulary
 from ._regex.fsm import fsm
 from ._regex.regex import regex
@@ -40,6 +41,7 @@ __all__ = [
     "gbnf",
     "generate",
     "json_schema",
+    "lark",
     "logits_processor",
     "rank",
     "regex",

@@ -18,15 +18,17 @@ from .._constraint import Constraint
 from .._errors import ConstraintError, LimitError
 from .._files import unify_line_ends
 from .._gbnf import gbnf
+from .._lark import lark
 from .._regex.regex import regex
 from .._spec import json_schema
 from . import console, values
 from .exits import UsageError
 
-_KINDS = "a .json schema, a .gbnf grammar, a .txt of choices, module:Class, --regex or --choice"
+_KINDS = "a .json schema, a .gbnf or .lark grammar, a .txt of choices, module:Class, --regex or --choice"
 _SCHEMA_OPTIONS = ("whitespace", "extra_keys", "max_digits", "ignore", "key_order")
 _OBJECT = re.compile(r"(?P<module>.+\.py|\w+(?:\.\w+)*):(?P<name>\w+(?:\.\w+)*)")
 _ROOT_RULE = re.compile(r"^\s*root\s*::=", re.MULTILINE)
+_START_RULE = re.compile(r"^[?!]*start\s*:", re.MULTILINE)
 
 
 def add_arguments(parser: ArgumentParser, *, files_follow: bool = False) -> None:
@@ -88,6 +90,10 @@ def _from_source(source: str, arguments: Namespace) -> Constraint[Any]:
     if suffix == ".txt":
         with _errors_in(place):
             return _choices([line.rstrip() for line in text.split("\n") if line.strip()], arguments)
+    if suffix == ".lark" or (suffix != ".gbnf" and _START_RULE.search(text)):
+        _refuse_other_options(arguments)
+        with _errors_in(place):
+            return lark(Path(source) if os.path.isfile(source) else text)
     if suffix == ".gbnf" or _ROOT_RULE.search(text):
         _refuse_other_options(arguments)
         with _errors_in(place):

@@ -23,6 +23,7 @@ BENCHMARKS = {
     "forced": "forced.agreement",
     "generate": "forced.generation",
     "families": "families.beside_llguidance",
+    "lark": "lark.beside_llguidance",
     "growth": "families.growth",
     "choices": "choices.scaling",
     "mood": "choices.mood",

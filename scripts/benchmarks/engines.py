@@ -18,7 +18,7 @@ TIME_LIMIT = 10
 
 class Spec(NamedTuple):
     kind: str
-    """json_schema, regex, choice or gbnf."""
+    """json_schema, regex, choice, gbnf or lark."""
     source: Any
 
 
@@ -88,6 +88,8 @@ class Llguidance(Base):
             return matcher.grammar_from_json_schema(spec.source)
         if spec.kind == "regex":
             return matcher.grammar_from_regex(spec.source)
+        if spec.kind == "lark":
+            return matcher.grammar_from_lark(spec.source)
         if spec.kind == "choice":
             # One lexeme. As alternatives of a rule, more than 2,000 options are refused.
             return matcher.grammar_from_lark(f"start: OPTION\nOPTION: {' | '.join(map(json.dumps, spec.source))}")

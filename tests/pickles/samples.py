@@ -13,6 +13,8 @@ import llamacpp_ext as lx
 def samples(folder):
     (folder / "main.json").write_text('{"type": "array", "items": {"$ref": "item.json"}}')
     (folder / "item.json").write_text('{"enum": [1, 2]}')
+    (folder / "main.lark").write_text('%import .letters.A\npair: A "b"')
+    (folder / "letters.lark").write_text('A: "a"')
     options = {"whitespace": "compact", "extra_keys": True, "max_digits": 3, "ignore": ["format"]}
     wrapped = '{"name": "n", "schema": {"properties": {"a": {"type": "integer"}}}}'
     exact = {"type": "number", "maximum": Decimal("0.30000000000000000001")}
@@ -31,6 +33,7 @@ def samples(folder):
         (lx.sequence("=", lx.any_of("no", lx.json_schema(int))), "=7", ("=", 7)),
         (lx.thinking(list[int], start=None, end="|", max_tokens=3), "hm|[1]", [1]),
         (lx.tools(tools), call, {"name": "capwords", "arguments": {"s": "x"}}),
+        (lx.lark(folder / "main.lark", start="pair"), "ab", "ab"),
     ]
 
 

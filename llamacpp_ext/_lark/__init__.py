@@ -1,0 +1,5 @@
+"""Lark import."""
+
+from .constraint import lark
+
+__all__ = ["lark"]
