@@ -11,6 +11,7 @@ from ._constraint import Constraint, pickled_as, restores
 from ._errors import ConstraintError
 from ._grammar import nodes
 from ._grammar.program import NextOptions, ask_options, checked_options
+from ._words import listed
 
 E = TypeVar("E", bound=Enum)
 _MEMOISED_ANSWERS = 1 << 16
@@ -54,13 +55,25 @@ class _Choice(Constraint[Any]):
         if not texts:
             raise ConstraintError("choice: there are no options, so nothing could be generated.")
         self._options = options
+        self._texts = texts
         self._leading_space = leading_space
         literals = nodes.Literals(texts)
         super().__init__(nodes.Sequence((nodes.Literal(" "), literals)) if leading_space else literals)
 
+    def describe(self) -> str:
+        if len(self._texts) == 1:
+            return f"Exactly this, without the quotation marks: {listed(self._texts)}."
+        return f"Exactly one of these, without the quotation marks: {listed(self._texts)}."
+
     def _value(self, text: str) -> Any:
         option = self._option(text)
         return self._members[option] if self._members else option
+
+    def _text_for(self, value: Any) -> str:
+        return " " * self._leading_space + str(value.value if isinstance(value, Enum) else value)
+
+    def _labels(self) -> dict[str, str]:
+        return {text: self._text_for(text) for text in self._texts}
 
     def _partial_reader(self) -> Callable[[str], str]:
         return self._option
@@ -88,6 +101,10 @@ class _Dynamic(Constraint[str]):
     def __init__(self, next_options: NextOptions) -> None:
         self._next_options = next_options
         super().__init__(nodes.Dynamic(lru_cache(_MEMOISED_ANSWERS)(partial(ask_options, next_options))))
+
+    def describe(self) -> str:
+        first = [option for option in self._next_options("") or () if option]
+        return f"Text that begins with one of these: {listed(first)}." if first else "No text."
 
     def _value(self, text: str) -> str:
         return text

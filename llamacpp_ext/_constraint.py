@@ -39,6 +39,10 @@ class Constraint(Generic[T_co]):
             raise ParseError(str(mismatch), text)
         return self._value(text)
 
+    def describe(self) -> str:
+        """The constraint in words for a model, with the descriptions of its fields."""
+        return f"Text that this grammar derives from root:\n{self.to_gbnf(approximate=True).strip()}"
+
     def to_gbnf(self, max_tokens: int | None = None, *, approximate: bool = False) -> str:
         """The same language as a llama.cpp grammar. `approximate` allows a superset where that is too large.
 
@@ -56,6 +60,14 @@ class Constraint(Generic[T_co]):
     def _value(self, text: str) -> T_co:
         """The value of a text that is known to match."""
         raise NotImplementedError
+
+    def _text_for(self, value: Any) -> str:
+        """A text that stands for `value`, if any does. The caller checks that it matches."""
+        return str(value)
+
+    def _labels(self) -> dict[str, str]:
+        """For a constraint that is a list of options: each as a model would say it, and its text."""
+        return {}
 
     def _partial_reader(self) -> Callable[[str], Any]:
         """A new function for one stream, from the whole text so far to the value that the stream shows.

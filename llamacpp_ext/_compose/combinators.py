@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from itertools import chain
 from typing import Any, TypeVar, overload
 
@@ -10,6 +11,7 @@ from .._constraint import Constraint, pickled_as, restores
 from .._errors import ConstraintError
 from .._grammar import nodes
 from .._places import Place
+from .._words import bullet
 from .parts import Composition, Split, as_part, first_valid
 from .streaming import PartsReader
 
@@ -64,6 +66,13 @@ class _Sequence(Composition[tuple[Any, ...]]):
     def __init__(self, parts: list[Constraint[Any]]) -> None:
         super().__init__(nodes.Sequence(tuple(part._root for part in parts)), parts)
 
+    def describe(self) -> str:
+        steps = (bullet(f"{number}.", part.describe()) for number, part in enumerate(self._parts, 1))
+        return "\n".join(["These parts in order, with nothing between them:", *steps])
+
+    def _text_for(self, value: Any) -> str:
+        return "".join(part._text_for(each) for part, each in zip(self._parts, value, strict=True))
+
     def _value(self, text: str) -> tuple[Any, ...]:
         def read(pieces: list[str]) -> tuple[Any, ...]:
             return tuple(part._value(piece) for part, piece in zip(self._parts, pieces, strict=True))
@@ -90,6 +99,16 @@ class _AnyOf(Composition[Any]):
     def __init__(self, parts: list[Constraint[Any]]) -> None:
         parts = list(dict.fromkeys(parts))
         super().__init__(nodes.Alternation(tuple(part._root for part in parts)), parts)
+
+    def describe(self) -> str:
+        return "\n".join(["One of these:", *(bullet("-", part.describe()) for part in self._parts)])
+
+    def _text_for(self, value: Any) -> str:
+        for part in self._parts:
+            with suppress(TypeError, ValueError):
+                if part.matches(text := part._text_for(value)):
+                    return text
+        return str(value)
 
     def _value(self, text: str) -> Any:
         matching = (part for index, part in enumerate(self._parts) if self._scanner_of(index).mismatch(text) is None)

@@ -72,6 +72,11 @@ class _Thinking(Composition[Any]):
         root = nodes.Sequence((opening, nodes.EMPTY if max_tokens == 0 else thoughts, closing, _GAP, answer._root))
         super().__init__(root, (Constraint(_GAP), answer))
 
+    def describe(self) -> str:
+        answer, start, end, _ = self._arguments
+        opening = "" if start is None else f" after {start}"
+        return f"Your thoughts{opening}, then {end}, and then the answer:\n{answer.describe()}"
+
     def _value(self, text: str) -> Any:
         readings = self._finished_pieces(self._after_thoughts(text))
         return first_valid(readings, lambda pieces: self._parts[1]._value(pieces[1]), text)

@@ -21,6 +21,7 @@ from .._schema.lower.syntax import syntax_for
 from .._schema.options import Options, checked_options
 from .._schema.read.loading import lack_of_keywords
 from .._spec import json_schema
+from .._words import bullet
 from .parts import checked_text, first_valid
 
 Tool = Callable[..., Any] | Mapping[str, Any]
@@ -126,6 +127,10 @@ class _Tools(Constraint[dict[str, Any]]):
         )
         call = syntax.member(nodes.Literal('"name"'), nodes.Alternation(tuple(calls)))
         super().__init__(syntax.document(syntax.object(call)))
+
+    def describe(self) -> str:
+        heading = 'A JSON object {"name": ..., "arguments": ...} that calls one of these tools, with its arguments:'
+        return "\n".join([heading, *(bullet(f"- {name}:", each.describe()) for name, each in self._arguments.items())])
 
     def _value(self, text: str) -> dict[str, Any]:
         _, quoted_name, arguments = _CALL.split(text, maxsplit=1)

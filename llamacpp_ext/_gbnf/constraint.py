@@ -43,6 +43,9 @@ class _Grammar(Constraint[str]):
         loop_tail_calls(root, builder)
         super().__init__(fuse(root, builder))
 
+    def describe(self) -> str:
+        return f"Text that this grammar derives from root:\n{self._arguments[0].strip()}"
+
     def _value(self, text: str) -> str:
         return text
 

@@ -28,6 +28,13 @@ class _QuietGenerator(GenerateJsonSchema):
         """Its warnings are about defaults and the like, which are not used here."""
 
 
+class LenientGenerator(_QuietGenerator):
+    """For a schema that only describes a type. A part that has no JSON Schema is any value."""
+
+    def handle_invalid_for_json_schema(self, schema: Any, error_info: str) -> Schema:
+        return {}
+
+
 def has_declarations(core: Core) -> bool:
     metadata = core.get("metadata")
     if metadata and (metadata.get("pydantic_js_extra") or any(map(_is_users, _hooks(metadata)))):

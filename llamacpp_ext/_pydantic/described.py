@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any
 
 from pydantic import PydanticUndefinedAnnotation, PydanticUserError, TypeAdapter, ValidationError
@@ -12,6 +12,7 @@ from pydantic_core import SchemaError
 
 from .._errors import ConstraintError, LimitError, ParseError
 from .converter import Converter
+from .declared import LenientGenerator
 from .scope import Options, Schema
 
 
@@ -22,6 +23,11 @@ class Described:
     depends_on_clock: bool
     """The schema holds the present time, as the bound of a past or future date, so it must not be kept for later."""
     _adapter: TypeAdapter[Any]
+
+    @cached_property
+    def annotated_schema(self) -> Schema:
+        """Pydantic's own JSON Schema. It is less exact, but has the descriptions and the names of formats."""
+        return self._adapter.json_schema(schema_generator=LenientGenerator)
 
     def validate_json(self, text: str) -> Any:
         try:

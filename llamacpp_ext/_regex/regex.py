@@ -51,6 +51,10 @@ class _Regex(Constraint[str]):
             _cached_root(pattern, flags) if len(pattern) <= _LONGEST_DETERMINISED else _root(pattern, flags)
         )
 
+    def describe(self) -> str:
+        pattern, flags = self._arguments
+        return f"Text that matches this regular expression{', in any case' * bool(flags & re.I)}: {pattern}"
+
     def _value(self, text: str) -> str:
         return text
 

@@ -7,8 +7,11 @@ import marshal
 import pickle
 import warnings
 from collections.abc import Callable
+from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
+
+from pydantic_core import to_jsonable_python
 
 from .._constraint import Constraint, pickled_as, restores
 from .._errors import ConstraintError, LimitError
@@ -24,9 +27,11 @@ from .options import Options
 from .read.loading import lack_of_keywords, located
 from .read.references import Document, Registry
 from .read.subschemas import Reader
+from .report.description import describe_schema
 from .report.diagnose import diagnose
 from .report.explain import explain
 from .report.impossible import matches_nothing, why_impossible
+from .report.outline import Outline
 
 _TOO_DEEP = "#: the schema is nested too deeply. Move parts of it to $defs and refer to them."
 
@@ -86,6 +91,23 @@ class SchemaConstraint(Constraint[Any]):
     def _is_reusable(self) -> bool:
         """Whether the same spec always compiles to this constraint. It does not if it refers to other files."""
         return not self._neighbours
+
+    def describe(self) -> str:
+        return describe_schema(self._outline)
+
+    @cached_property
+    def _outline(self) -> Outline:
+        return Outline.of(self._document(), self._neighbours)
+
+    def _text_for(self, value: Any) -> str:
+        separators = (",", ":") if self._options.whitespace == "compact" else (", ", ": ")
+        return json.dumps(self._outline.arranged(to_jsonable_python(value)), ensure_ascii=False, separators=separators)
+
+    def _labels(self) -> dict[str, str]:
+        values = self._outline.finite_values() or []
+        texts = {text: value for value in values if self.matches(text := self._text_for(value))}
+        bare = {value if isinstance(value, str) else text: text for text, value in texts.items()}
+        return bare if len(bare) == len(texts) else {text: text for text in texts}
 
     def _value(self, text: str) -> Any:
         try:
