@@ -16,6 +16,7 @@ from ._gbnf import gbnf
 from ._generation.result import Result
 from ._lark import lark
 from ._llama.api import generate, logits_processor, rank, sampler, stream, vocabulary
+from ._quotes import Quote, quote
 from ._regex.fsm import fsm
 from ._regex.regex import regex
 from ._spec import json_schema
@@ -29,6 +30,7 @@ __all__ = [
     "LimitError",
     "Matcher",
     "ParseError",
+    "Quote",
     "Result",
     "Server",
     "TokenError",
@@ -43,6 +45,7 @@ __all__ = [
     "json_schema",
     "lark",
     "logits_processor",
+    "quote",
     "rank",
     "regex",
     "sampler",

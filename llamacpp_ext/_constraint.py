@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Generic, TypeVar
 
@@ -20,20 +21,45 @@ F = TypeVar("F", bound=Callable[..., Any])
 _RESTORERS: dict[str, Callable[..., Constraint[Any]]] = {}
 
 
+@dataclass(frozen=True)
+class FieldText:
+    """Stands for `Annotated[str, constraint]` in Pydantic's core schema, as a validator that changes nothing."""
+
+    constraint: Constraint[Any]
+
+    def __call__(self, value: Any) -> Any:
+        return value
+
+
+class _AnnotationHook:
+    """Pydantic's hook for an instance in `Annotated`. The class lacks it, and so stays usable as an arbitrary type."""
+
+    def __get__(self, constraint: Constraint[Any] | None, owner: type) -> Callable[[Any, Any], Any]:
+        if constraint is None:
+            raise AttributeError("__get_pydantic_core_schema__")
+        from pydantic_core.core_schema import no_info_after_validator_function
+
+        return lambda source, handler: no_info_after_validator_function(FieldText(constraint), handler(source))
+
+
 class Constraint(Generic[T_co]):
     """A set of texts, and the value that each stands for. Immutable, picklable and independent of any model."""
 
     # A front end subclasses this. It overrides `_value`, and `__reduce__` with a call of `pickled_as`.
+
+    __get_pydantic_core_schema__ = _AnnotationHook()
 
     def __init__(self, root: Node) -> None:
         self._root = root
 
     def matches(self, text: str) -> bool:
         """Could this constraint have generated `text`?"""
+        self._check_has_sources()
         return self._scanner.mismatch(text) is None
 
     def parse(self, text: str) -> T_co:
         """The value that `text` stands for. Raises ParseError if it does not match or a validator refuses it."""
+        self._check_has_sources()
         mismatch = self._scanner.mismatch(text)
         if mismatch is not None:
             raise ParseError(str(mismatch), text)
@@ -50,12 +76,21 @@ class Constraint(Generic[T_co]):
         """
         from ._grammar.export import embedded, gbnf  # Imported on first use, to keep `import llamacpp_ext` quick.
 
+        self._check_has_sources()
         rules = gbnf.export(self._root, approximate=approximate)
         return rules if max_tokens is None else embedded.embed(self._program.data, rules, max_tokens)
 
     def compile(self, vocabulary: Vocabulary) -> TokenTables:
         """Token tables for `vocabulary`. Raises ConstraintError if it can spell no text that matches."""
+        self._check_has_sources()
         return compile_tables(self._program, vocabulary)
+
+    def _check_has_sources(self) -> None:
+        if None in self._program.quoted:
+            raise ConstraintError(
+                "This constraint has an lx.Quote, and no source text to quote from. Pass the text to lx.extract, "
+                "or write the field as Annotated[str, lx.quote(source)]."
+            )
 
     def _value(self, text: str) -> T_co:
         """The value of a text that is known to match."""

@@ -8,13 +8,14 @@ from __future__ import annotations
 
 from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any
+from typing import Any, Literal
 
 from .._constraint import Constraint
 from .._engine.scanner import Mismatch
 from .._errors import BackendError, BudgetError
 from .._generation.result import Result
 from .._generation.stops import Stops
+from .._quotes import spans_of
 from .endpoints import Piece
 
 
@@ -53,8 +54,7 @@ class Answer:
             end, searched = self._stops.find(self._text, searched), len(self._text)
             if end is not None:
                 text = self._text[:end]
-                value = text if self._constraint is None else self._constraint._value(text)
-                yield Result(value, text, self._tokens_of(text), "stop")
+                yield self._result(text, "stop")
                 return
             if piece.is_last:
                 yield self._final(piece.is_cut)
@@ -81,7 +81,7 @@ class Answer:
     def _final(self, is_cut: bool) -> Result[Any]:
         constraint = self._constraint
         if constraint is None:
-            return Result(self._text, self._text, self._tokens_of(self._text), "length" if is_cut else "stop")
+            return self._result(self._text, "length" if is_cut else "stop")
         if fault := self._mend(whole=not is_cut):
             raise self._violation(fault)
         if is_cut and not _is_closed(constraint, self._text):
@@ -90,9 +90,13 @@ class Answer:
                 f"cannot plan ahead. Raise max_tokens or the context size. The text so far: {_excerpt(self._text)}",
                 self._text,
             )
-        return Result(
-            constraint._value(self._text), self._text, self._tokens_of(self._text), "budget" if is_cut else "stop"
-        )
+        return self._result(self._text, "budget" if is_cut else "stop")
+
+    def _result(self, text: str, reason: Literal["stop", "budget", "length"]) -> Result[Any]:
+        constraint, tokens = self._constraint, self._tokens_of(text)
+        if constraint is None:
+            return Result(text, text, tokens, reason)
+        return Result(constraint._value(text), text, tokens, reason, spans=spans_of(constraint, text))
 
     def _mend(self, *, whole: bool) -> Mismatch | None:
         """The text's fault, if any. A grammar matches a control token by its spelling, which the server then drops."""

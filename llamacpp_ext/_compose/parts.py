@@ -58,7 +58,7 @@ class Composition(Constraint[T_co]):
 
     def _scanner_of(self, index: int) -> Scanner:
         if index not in self._scanners:
-            self._scanners[index] = _text_scanner(self._parts[index])
+            self._scanners[index] = text_scanner(self._parts[index])
         return self._scanners[index]
 
     def _splits(self, get_text: Callable[[], str]) -> Iterator[Split]:
@@ -108,7 +108,7 @@ def first_valid(readings: Iterable[R], read: Callable[[R], V], text: str) -> V:
     raise refusal
 
 
-def _text_scanner(part: Constraint[Any]) -> Scanner:
+def text_scanner(part: Constraint[Any]) -> Scanner:
     """Without a vocabulary the text of a token named by id, or of a negated one, is unknown, so any text matches it."""
 
     def is_unknown(node: nodes.Node) -> bool:

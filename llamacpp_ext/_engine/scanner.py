@@ -65,6 +65,11 @@ class Scanner:
         expected = frozenset(byte for byte in range(256) if bits[byte // 32] >> byte % 32 & 1)
         return Mismatch(text, len(data[:viable].decode(errors="ignore")), expected, bool(ends[viable]))
 
+    def is_viable(self, text: str) -> bool:
+        """Whether some text that matches begins with this one, which is not empty."""
+        data = _encode(text)
+        return self._scan(data)[0] == len(data)
+
     def matching_prefixes(self, text: str) -> list[int]:
         """The lengths of the prefixes of `text` that match, ascending."""
         data = _encode(text)

@@ -24,6 +24,7 @@ from .._grammar.nodes import (
     MAX_CODE_POINT,
     Alternation,
     CharSet,
+    Dynamic,
     Graph,
     Lexeme,
     Literal,
@@ -87,7 +88,7 @@ class _Fuser:
 
     def _analyse(self, node: Node) -> None:
         parts = children(node)
-        if type(node) is not Token and all(part in self.ends for part in parts):
+        if not isinstance(node, Token | Dynamic) and all(part in self.ends for part in parts):
             self.ends[node] = _first_last(node, [self.ends[part] for part in parts])
             self.counts[node] = count_of(node, [self.counts[part] for part in parts])
 

@@ -14,6 +14,7 @@ from .._constraint import Constraint
 from .._engine.matcher import Matcher
 from .._engine.vocabulary import Vocabulary
 from .._errors import BudgetError
+from .._quotes import spans_of
 from .model import EncodedPrompt, Logits
 from .options import Settings
 from .result import Result
@@ -125,7 +126,7 @@ class Generation:
         if self._stopped_at is None and not matcher.is_complete:
             raise BudgetError(f"The tokens ran out before the text was complete. The text so far: {text!r}", text)
         reason: Literal["stop", "budget"] = "stop" if self._has_ended and not matcher._was_steered else "budget"
-        return Result(self._constraint._value(text), text, tokens, reason)
+        return Result(self._constraint._value(text), text, tokens, reason, spans=spans_of(self._constraint, text))
 
     @property
     def _has_ended(self) -> bool:

@@ -18,6 +18,7 @@ from .nodes import (
     CharSet,
     Distinct,
     Graph,
+    Lexeme,
     Literal,
     Node,
     Repeat,
@@ -151,6 +152,18 @@ def rewrite(
         else:
             copies[members[0]] = rebuild(members[0], [copies[part] for part in parts_of(members[0])])
     return copies[root]
+
+
+def with_lexemes(root: Node, change: Callable[[Lexeme], Node]) -> Node:
+    """The grammar with `change(lexeme)` for each lexeme. Parts in which nothing changes are shared with it."""
+    builder = Builder()
+
+    def rebuild(node: Node, parts: list[Node]) -> Node:
+        if type(node) is Lexeme:
+            return change(node)
+        return node if tuple(parts) == children(node) else builder.rebuild(node, parts)
+
+    return rewrite(root, rebuild)
 
 
 def ranges_of(node: Node) -> Ranges:

@@ -10,6 +10,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from enum import IntEnum
+from typing import NamedTuple
 
 from .automaton import Automaton
 
@@ -100,6 +101,15 @@ class Lexeme:
     name: str = ""
     source: Node | None = None
     """An expression for `automaton` with the lengths, before escaping and `excluded`. It makes the export readable."""
+    quoting: Quoting | None = None
+
+
+class Quoting(NamedTuple):
+    """Marks a lexeme as a quote: the texts of `within` that stand in `source`."""
+
+    source: str | None
+    """None until the constraint is bound to a text. The lexeme is then still `within`, and must not be generated."""
+    within: Lexeme
 
 
 @dataclass(eq=False, slots=True)

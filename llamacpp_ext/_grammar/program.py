@@ -27,6 +27,8 @@ class Program(NamedTuple):
     data: bytes
     callbacks: tuple[NextOptions, ...]
     names_token_ids: bool
+    quoted: tuple[str | None, ...] = ()
+    """The sources of its quotes. None is that of a quote which still waits for one."""
 
 
 def flatten(root: Node) -> Program:
@@ -86,6 +88,7 @@ class _Writer:
         self.automata = _Numbering()
         self.callbacks: list[NextOptions] = []
         self.names_token_ids = False
+        self.quoted: dict[str | None, None] = {}
 
     def write(self, root: Node) -> Program:
         words, strings, number = self.words, self.strings, self.numbers.__getitem__
@@ -104,7 +107,7 @@ class _Writer:
                 _WRITERS[kind](self, node)
         header = [len(self.numbers), len(self.automata), len(strings)]
         parts = (array("I", header + words).tobytes(), *self.automata.order, pack_strings(strings))
-        return Program(b"".join(parts), tuple(self.callbacks), self.names_token_ids)
+        return Program(b"".join(parts), tuple(self.callbacks), self.names_token_ids, tuple(self.quoted))
 
     def write_children(self, children: tuple[Node, ...]) -> None:
         self.words.append(len(children))
@@ -122,6 +125,8 @@ class _Writer:
         low, high = _counts(node.min_length, node.max_tokens if counts_tokens else node.max_length)
         automaton = self.automata[node.automaton.data]
         self.words += (_LEXEME, automaton, node.spelling, counts_tokens, low, high, len(node.excluded))
+        if node.quoting is not None:
+            self.quoted[node.quoting.source] = None
         if node.excluded:
             self.strings += map(json.encoder.encode_basestring, node.excluded)
 

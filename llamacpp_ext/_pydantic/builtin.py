@@ -10,6 +10,7 @@ from typing import Any
 from .._schema.sets.formats import IPV4
 from . import network, numeric, strings
 from .expressions import Expression, one_of, text
+from .predicates import predicate_of
 from .scope import Check, Core, Schema, Scope, all_of, any_of
 
 _BYTE_SIZE = r"[0-9]{1,15}(?:\.[0-9]{1,6})? ?(?:[bB]|[kKmMgGtTpPeE]i?[bB])?"
@@ -48,7 +49,9 @@ def checks_of(function: Any) -> list[Check]:
     """The constraints that a function applies, if Pydantic made it for that."""
     if isinstance(function, partial) and getattr(function.func, "__module__", "") == "pydantic._internal._validators":
         return [Check(name, value) for name, value in function.keywords.items() if name != "default_default_factory"]
-    return []
+    # On any type but a string, a predicate is left to Pydantic like a user's validator.
+    predicate = predicate_of(function) if own_name(function) else None
+    return [] if predicate is None else [Check("predicate", predicate, transformed=True)]
 
 
 def convert_builtin(name: str, core: Core, scope: Scope) -> Schema | None:

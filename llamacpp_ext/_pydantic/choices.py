@@ -20,6 +20,7 @@ _TESTS: dict[str, Callable[[Any, Any], Any]] = {
     "multiple_of": lambda value, step: not value % step,
     "min_length": lambda value, length: len(value) >= length,
     "max_length": lambda value, length: len(value) <= length,
+    "predicate": lambda value, test: test(value),
 }
 
 

@@ -13,17 +13,19 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from .._constraint import FieldText
 from .._errors import ConstraintError, LimitError
 from . import containers, network, numeric, records, strings, temporal
 from .builtin import checks_of, convert_builtin, own_name
 from .choices import choice
 from .declared import has_declarations, with_declarations
+from .field_text import with_text
 from .scope import Check, Convert, Core, NoJsonForm, Options, Schema, Scope, any_of
 
 _ORDER = ("ge", "gt", "le", "lt")
 _NUMBER = (*_ORDER, "multiple_of")
 _LENGTH = ("min_length", "max_length")
-_CLEANING = ("pattern", "strip_whitespace", "to_lower", "to_upper", "ascii_only")
+_CLEANING = ("pattern", "strip_whitespace", "to_lower", "to_upper", "ascii_only", "predicate")
 _SCALARS: dict[str, tuple[Convert, tuple[str, ...]]] = {
     "int": (numeric.integer, _NUMBER),
     "float": (numeric.floating, _NUMBER),
@@ -158,6 +160,8 @@ class Converter:
 
     def _function(self, core: Core, scope: Scope) -> Schema:
         function = core["function"]["function"]
+        if isinstance(function, FieldText):
+            return with_text(self.convert(core["schema"], scope), function.constraint, scope, self._definitions)
         name = own_name(function)
         if name is not None and (schema := convert_builtin(name, core, scope)) is not None:
             return schema

@@ -10,6 +10,7 @@ from .._grammar.nodes import Node
 from .._schema.read.keywords import STRING_SET
 from .._schema.sets.strings import StringSet
 from .expressions import one_of, repeat, sequence, text
+from .predicates import strings_passing
 from .scope import Core, Schema, Scope, all_of, counted
 
 _SPACE = r"\t-\r \x85\xa0\u1680\u2000-\u200a\u2028\u2029\u202f\u205f\u3000"
@@ -26,10 +27,12 @@ def string(core: Core, scope: Scope, *, keep_case: bool = False) -> Schema:
     low, high = scope.lengths(core)
     searches = scope.values(core, "pattern")
     parts = [{"type": "string"}, counted("Length", low, high), *({"pattern": _source(search)} for search in searches)]
+    predicates = scope.pending("predicate")
+    parts += ({STRING_SET: strings_passing(predicate)} for predicate in predicates)
     # Pydantic strips whitespace before it checks. Where that could break a constraint, allow only stripped text.
-    if any(scope.values(core, "strip_whitespace")) and (low or searches or scope.distinct):
+    if any(scope.values(core, "strip_whitespace")) and (low or searches or predicates or scope.distinct):
         parts.append(text(_STRIPPED))
-    if keep_case or scope.pending("pattern") or scope.pending("max_length") or scope.distinct:
+    if keep_case or predicates or scope.pending("pattern") or scope.pending("max_length") or scope.distinct:
         unchanged = (pattern for name, pattern in _UNCHANGED_BY.items() if any(scope.values(core, name)))
         parts += ({STRING_SET: StringSet.pattern(pattern)} for pattern in unchanged)
     if any(scope.values(core, "ascii_only")):

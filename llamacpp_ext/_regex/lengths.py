@@ -84,5 +84,5 @@ def _fixed_width(node: Node, depth: int = 0) -> int | None:
     elif type(node) is Literals:
         choices = set(map(len, node.options))
     else:
-        return 0  # An assertion.
+        return 0 if type(node) is Assertion else None
     return choices.pop() if len(choices) == 1 else None

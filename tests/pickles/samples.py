@@ -8,6 +8,7 @@ from http import HTTPStatus
 import interegular
 
 import llamacpp_ext as lx
+from llamacpp_ext._quotes import bind
 
 
 def samples(folder):
@@ -34,6 +35,8 @@ def samples(folder):
         (lx.thinking(list[int], start=None, end="|", max_tokens=3), "hm|[1]", [1]),
         (lx.tools(tools), call, {"name": "capwords", "arguments": {"s": "x"}}),
         (lx.lark(folder / "main.lark", start="pair"), "ab", "ab"),
+        (lx.quote("to be or not"), "be or", "be or"),
+        (bind(lx.json_schema(list[lx.Quote]), "to be"), '["be"]', ["be"]),
     ]
 
 

@@ -79,11 +79,14 @@ class Expander:
                 edges += [(source, label, to) for (source, _, to), label in zip(node.edges, parts, strict=True)]
                 return as_rules(builder, edges + [(state, EMPTY, END) for state in node.accepting], "")
             case nodes.Dynamic():
-                raise ConstraintError(
-                    "A dynamic constraint has no GBNF: its options come from a Python function. "
-                    "Use choice for a fixed list, or generate on a local model."
-                )
+                return self._dynamic(node)
         return builder.rebuild(node, parts)
+
+    def _dynamic(self, node: nodes.Dynamic) -> Node:
+        raise ConstraintError(
+            "A dynamic constraint has no GBNF: its options come from a Python function. "
+            "Use choice for a fixed list, or generate on a local model."
+        )
 
     def _lexeme(self, node: nodes.Lexeme, source: Node | None, outer: Speller) -> Node:
         builder = self.builder

@@ -15,7 +15,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from json.encoder import encode_basestring
-from typing import ClassVar, NamedTuple
+from typing import ClassVar, NamedTuple, Protocol
 
 from ..._automata import ANY_TEXT, NO_TEXT, determinize, difference
 from ..._automata.algebra import measure
@@ -62,6 +62,15 @@ class _Condition(NamedTuple):
         return self.bounded.outside if self.negated else self.bounded.counted
 
 
+class LastStep(Protocol):
+    """A condition that has no automaton in the algebra, such as a quote. It narrows the node of all the others."""
+
+    def accepts(self, text: str) -> bool: ...
+
+    def narrow(self, node: Node, is_free: bool) -> Node:
+        """`is_free` says that there are no other conditions."""
+
+
 @dataclass(frozen=True, slots=True)
 class StringSet:
     conditions: frozenset[_Condition] = frozenset()
@@ -70,6 +79,8 @@ class StringSet:
     values: frozenset[str] | None = None
     """If given, the only candidates, and then there are no lengths and nothing is excluded."""
     excluded: frozenset[str] = frozenset()
+    last_steps: frozenset[LastStep] = frozenset()
+    """The complement leaves out the strings that fail only these, and `is_empty` does not look at them."""
 
     ANY: ClassVar[StringSet]
 
@@ -105,16 +116,16 @@ class StringSet:
     def __and__(self, other: StringSet) -> StringSet:
         if self is _ANY or other is _ANY:
             return other if self is _ANY else self
-        conditions = self.conditions | other.conditions
+        conditions, last_steps = self.conditions | other.conditions, self.last_steps | other.last_steps
         low, high = max(self.low, other.low), least(self.high, other.high)
         excluded = self.excluded | other.excluded
         values = other.values if self.values is None else self.values
         if values is None:
-            return StringSet(conditions, low, high, None, excluded)
+            return StringSet(conditions, low, high, None, excluded, last_steps)
         values = (values if other.values is None else values & other.values) - excluded
         if low or high is not None:
             values = frozenset(value for value in values if is_within(len(value), low, high))
-        return StringSet(conditions, values=values)
+        return StringSet(conditions, values=values, last_steps=last_steps)
 
     def complement(self) -> list[StringSet]:
         """Sets, which may overlap, whose union is the strings that every validator finds outside this one."""
@@ -137,10 +148,14 @@ class StringSet:
             return False
         if text in self.excluded or not is_within(len(text), self.low, self.high):
             return False
+        if self.last_steps and not all(step.accepts(text) for step in self.last_steps):
+            return False
         return not self.conditions or all(condition.holds_for(text) for condition in self.conditions)
 
     @property
     def is_empty(self) -> bool:
+        if self.last_steps:
+            return replace(self, last_steps=frozenset()).is_empty
         if self.values is not None:
             return not any(is_text(value) and value in self for value in self.values)
         if not self.conditions and self.high is None:
@@ -153,6 +168,8 @@ class StringSet:
 
     def finite_values(self, limit: int) -> list[str] | None:
         """All of its strings in order, or None if there are more than `limit`."""
+        if self.last_steps:
+            return None
         if self.values is not None:
             values: list[str] | None = self._listed()
         else:
@@ -167,6 +184,12 @@ class StringSet:
 
     def lower(self, *, key: bool = False) -> Node:
         """A JSON string with its quotes, or IMPOSSIBLE. A key, or one of a list, has only its canonical spelling."""
+        if self.last_steps:
+            if len(self.last_steps) > 1:
+                raise ConstraintError("a string can have only one quote, or one recursive or dynamic constraint.")
+            (step,), rest = self.last_steps, replace(self, last_steps=frozenset())
+            node = rest.lower(key=key)
+            return node if node is IMPOSSIBLE else step.narrow(node, rest == _ANY)
         if self.values is not None:
             texts = tuple(map(encode_basestring, self._listed()))
             return Literal(texts[0]) if len(texts) == 1 else Literals(texts) if texts else IMPOSSIBLE
