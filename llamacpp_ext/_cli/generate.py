@@ -6,11 +6,13 @@ import os
 import sys
 from argparse import ArgumentParser, BooleanOptionalAction, Namespace
 from collections.abc import Iterable
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
-from .._client.server import Server, grammar_fields
+from .._client.server import Server
 from .._constraint import Constraint
+from .._errors import BackendError
 from .._files import unify_line_ends
 from .._generation.options import Options, Settings
 from .._generation.result import Result
@@ -191,14 +193,17 @@ def _call(prompt: str | list[dict[str, Any]], images: list[str], arguments: Name
 
 
 def _servers(arguments: Namespace, constraint: Constraint[Any] | None) -> list[Server]:
-    if constraint is not None:
-        grammar_fields(constraint, bool(arguments.approximate))  # Fails once, not in every row.
     options = _given(arguments, "api_key", "model", "timeout", "retries")
     options.setdefault("api_key", os.environ.get("LLAMA_API_KEY"))
     try:
-        return [Server(url, **options) for url in dict.fromkeys(arguments.server)]
+        servers = [Server(url, **options) for url in dict.fromkeys(arguments.server)]
     except ValueError as error:
         raise UsageError(str(error)) from None
+    if constraint is not None:
+        for server in servers:
+            with suppress(BackendError):  # A server that is down may come back.
+                server._check(constraint, bool(arguments.approximate))  # Fails once, not in every row.
+    return servers
 
 
 def _write(results: Iterable[Result[Any]], name: str | None) -> str | None:

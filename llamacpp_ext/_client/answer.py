@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from typing import Any, Literal
 
 from .._constraint import Constraint
@@ -31,6 +32,8 @@ class Answer:
         approximate: bool,
     ) -> None:
         self._constraint = constraint
+        # Only the plugin, which knows the vocabulary, can follow a grammar that names tokens by id.
+        self._scanner = None if constraint is None or constraint._program.names_token_ids else constraint._scanner
         self._stops = stops
         self._spell = spell
         self._server = server
@@ -43,7 +46,7 @@ class Answer:
     def results(self, pieces: Iterable[Piece], *, partial: bool) -> Iterator[Result[Any]]:
         """The final result, and with `partial` one before it for each piece that adds text."""
         read = str if self._constraint is None else self._constraint._partial_reader()
-        can_go_on = (lambda _: True) if self._constraint is None else self._constraint._scanner.prefix_checker()
+        can_go_on = (lambda _: True) if self._scanner is None else self._scanner.prefix_checker()
         shown, searched, fault = "", 0, None
         for piece in pieces:
             # A fault waits for one more piece, since a server started with --special spells out its end token.
@@ -57,7 +60,7 @@ class Answer:
                 yield self._result(text, "stop")
                 return
             if piece.is_last:
-                yield self._final(piece.is_cut)
+                yield self._with_steering(self._final(piece.is_cut), piece)
             elif partial and fault is None and len(text := self._stops.settled(self._text)) > len(shown):
                 shown = text
                 yield Result(read(text), text, self._tokens_of(text), None)
@@ -84,7 +87,9 @@ class Answer:
             return self._result(self._text, "length" if is_cut else "stop")
         if fault := self._mend(whole=not is_cut):
             raise self._violation(fault)
-        if is_cut and not _is_closed(constraint, self._text):
+        if self._scanner is None and (tokens := self._tokens_of(self._text)):
+            self._text = self._spell(tokens) or self._text
+        if is_cut and not (self._scanner and _is_closed(constraint, self._text)):
             raise BudgetError(
                 f"{self._server}: the answer was cut off by max_tokens or by the server's own limits, and a server "
                 f"cannot plan ahead. Raise max_tokens or the context size. The text so far: {_excerpt(self._text)}",
@@ -98,6 +103,9 @@ class Answer:
             return Result(text, text, tokens, reason)
         return Result(constraint._value(text), text, tokens, reason, spans=spans_of(constraint, text))
 
+    def _with_steering(self, result: Result[Any], last: Piece) -> Result[Any]:
+        return replace(result, finish_reason="budget") if last.is_steered else result
+
     def _mend(self, *, whole: bool) -> Mismatch | None:
         """The text's fault, if any. A grammar matches a control token by its spelling, which the server then drops."""
         fault = self._fault(self._text, whole)
@@ -109,7 +117,7 @@ class Answer:
         return fault
 
     def _fault(self, text: str, whole: bool) -> Mismatch | None:
-        mismatch = None if self._constraint is None else self._constraint._scanner.mismatch(text)
+        mismatch = None if self._scanner is None else self._scanner.mismatch(text)
         return mismatch if mismatch is not None and (whole or mismatch.offset < len(text)) else None
 
     def _violation(self, fault: Mismatch) -> BackendError:

@@ -8,7 +8,7 @@ import ssl
 import time
 import weakref
 from collections.abc import Generator, Iterator
-from contextlib import closing, suppress
+from contextlib import closing, contextmanager, suppress
 from typing import Any
 
 import httpx
@@ -56,15 +56,28 @@ class Connection:
 
     def events(self, path: str, body: dict[str, Any]) -> Generator[dict[str, Any], None, None]:
         """The objects of a streamed answer, or the only one of a plain answer. Closing this cancels the request."""
+        headers = {"Content-Type": "application/json"}
+        with self._response("POST", path, content=json.dumps(body), headers=headers) as response:
+            if not response.is_success:
+                raise self._refusal(path, response)
+            is_stream = "text/event-stream" in response.headers.get("Content-Type", "")
+            for data in _event_data(response) if is_stream else [response.read()]:
+                yield self._checked_object(data)
+
+    def get(self, path: str, query: dict[str, str]) -> tuple[int, dict[str, Any]]:
+        """The status, and the object if there is one. Raises only if the server is gone or stays busy."""
+        with self._response("GET", path, params=query) as response:
+            if response.status_code in _BUSY:
+                raise self._refusal(path, response)
+            return response.status_code, _object(response.read()) or {}
+
+    @contextmanager
+    def _response(self, method: str, path: str, **contents: Any) -> Iterator[httpx.Response]:
         if self._client.is_closed:
             raise BackendError(f"{self.name}: this Server is closed.")
         try:
-            with closing(self._send_patiently(path, body)) as response:
-                if not response.is_success:
-                    raise self._refusal(path, response)
-                is_stream = "text/event-stream" in response.headers.get("Content-Type", "")
-                for data in _event_data(response) if is_stream else [response.read()]:
-                    yield self._checked_object(data)
+            with closing(self._send_patiently(self._client.build_request(method, path, **contents))) as response:
+                yield response
         except (httpx.ConnectError, httpx.ConnectTimeout) as error:
             raise BackendError(f"{self.name}: cannot connect: {error}. Is llama-server running there?") from error
         except httpx.TimeoutException as error:
@@ -83,10 +96,8 @@ class Connection:
             return None, {}
         return response.status_code, _object(response.content) or {}
 
-    def _send_patiently(self, path: str, body: dict[str, Any]) -> httpx.Response:
+    def _send_patiently(self, request: httpx.Request) -> httpx.Response:
         """Repeats a request only before its answer begins, so no text is ever delivered twice."""
-        headers = {"Content-Type": "application/json"}
-        request = self._client.build_request("POST", path, content=json.dumps(body), headers=headers)
         give_up_at = time.monotonic() + (self._timeout or float("inf"))
         attempts = failures = 0
         pause = _FIRST_PAUSE

@@ -23,13 +23,17 @@ class Piece(NamedTuple):
     """How many tokens the server has generated so far, if it says."""
     is_last: bool
     is_cut: bool
+    is_steered: bool = False
+    """Whether the plugin reports that the budget shaped the answer."""
+    steered_at: tuple[int, int] | None = None
+    """The first and the last offset in the whole answer at which it did, if those are known."""
 
 
 def request_pieces(
     connection: Connection, prompt: str | list[dict[str, Any]], options: dict[str, Any]
 ) -> Generator[Piece, None, None]:
     """Up to and including the last piece. Raises BackendError if the answer breaks off before that."""
-    text = prompt if isinstance(prompt, str) else _templated(connection, prompt, options)
+    text = prompt_text(connection, prompt, options)
     if text is not None:
         body = {**options, "prompt": _without_start_token(connection, text, options.get("model"))}
         read, events = _completion_piece, connection.events("/completion", body)
@@ -48,6 +52,24 @@ def request_pieces(
             if piece.is_last:
                 return
     raise BackendError(f"{connection.name}: the connection was lost before the answer ended.")
+
+
+def prompt_text(connection: Connection, prompt: str | list[dict[str, Any]], options: dict[str, Any]) -> str | None:
+    """None for messages that only the chat endpoint can take."""
+    return prompt if isinstance(prompt, str) else _templated(connection, prompt, options)
+
+
+def count_prompt_tokens(connection: Connection, prompt: str | list[dict[str, Any]], options: dict[str, Any]) -> int:
+    """Messages are counted by generating one token after them. That leaves them in the server's cache."""
+    model = options.get("model")
+    try:
+        if not isinstance(prompt, str):
+            body = {**options, "messages": prompt, "n_predict": 1, "max_tokens": 1, "stream": False}
+            return int(connection.post("/v1/chat/completions", body)["usage"]["prompt_tokens"])
+        request = {"content": _without_start_token(connection, prompt, model), "add_special": True}
+        return len(connection.post("/tokenize", request | _model_field(model))["tokens"])
+    except (LookupError, TypeError, ValueError):
+        raise BackendError(f"{connection.name}: the server does not tell how many tokens the prompt has.") from None
 
 
 def spell_tokens(connection: Connection, tokens: list[int], model: str | None) -> str | None:

@@ -1,4 +1,4 @@
-"""`lx.Server`: constrained generation on a llama-server, by way of an exported grammar."""
+"""`lx.Server`: constrained generation on a llama-server, by way of the plugin or an exported grammar."""
 
 from __future__ import annotations
 
@@ -15,7 +15,6 @@ from .._generation.images import Images, load_images, with_image_urls
 from .._generation.options import Options, Sampling, Settings
 from .._generation.result import Result
 from .._generation.stops import Stops
-from .._grammar import nodes
 from .._spec import as_constraint
 
 if TYPE_CHECKING:
@@ -51,6 +50,7 @@ class Server:
         retries: int = 8,
     ) -> None:
         from .connection import Connection  # Importing the package imports no HTTP client.
+        from .plugin import Plugin
 
         if timeout is not None and not 0 < timeout < math.inf:
             raise ValueError(f"timeout must be a positive number of seconds or None, not {timeout}.")
@@ -58,6 +58,7 @@ class Server:
             raise ValueError(f"retries must be 0 or more, not {retries}.")
         self._connection = Connection(url, api_key, timeout, retries)
         self._model = model
+        self._plugin = Plugin(self._connection, model)
 
     @overload
     def generate(self, prompt: Prompt, spec: Constraint[T] | type[T], **options: Unpack[_Options]) -> Result[T]: ...
@@ -68,9 +69,10 @@ class Server:
     def generate(self, prompt: Prompt, spec: Any = None, **options: Unpack[_Options]) -> Result[Any]:
         """One answer that satisfies `spec`, or free text if that is None.
 
-        A str is sent as it is, and messages go through the server's chat template. Raises BudgetError, with the text
-        so far, if the answer is cut off, and BackendError if it does not match. `approximate` sends a looser grammar
-        where no exact one can be exported.
+        A str is sent as it is, and messages go through the server's chat template. A server with the plugin finishes
+        within `max_tokens`. Without it, this raises BudgetError, with the text so far, if the answer is cut off, and
+        `approximate` sends a looser grammar where no exact one can be exported. An answer that does not match is a
+        BackendError.
         """
         *_, result = self._request(prompt, spec, dict(options), stream=False)
         return result
@@ -91,6 +93,10 @@ class Server:
 
     def __repr__(self) -> str:
         return f"Server({self._connection.name!r})"
+
+    def _check(self, constraint: Constraint[Any], approximate: bool) -> None:
+        """Raises now what every request with this constraint would."""
+        self._plugin.check(constraint, lambda: grammar_fields(constraint, approximate))
 
     def _request(self, prompt: Prompt, spec: Any, options: dict[str, Any], *, stream: bool) -> Iterator[Result[Any]]:
         """Checks the arguments now. The request is sent when the first result is asked for."""
@@ -119,8 +125,8 @@ class Server:
             if isinstance(checked, str):
                 raise ValueError("chat_template_kwargs needs messages: a str prompt does not go through the template.")
             body["chat_template_kwargs"] = settings.chat_template_kwargs
-        if constraint is not None:
-            body |= grammar_fields(constraint, approximate)
+        if constraint is not None and stream:
+            self._check(constraint, approximate)
         if self._model is not None:
             body["model"] = self._model
         connection, bias = self._connection, settings.sampling.logit_bias
@@ -131,7 +137,11 @@ class Server:
             # The server would skip an unknown token in silence.
             if bias and (size := vocabulary_size(connection, self._model)) and max(bias) >= size:
                 raise ValueError(f"logit_bias: token {max(bias)} is outside the vocabulary of {size} tokens.")
-            with closing(request_pieces(connection, checked, body)) as pieces:
+            if constraint is None:
+                pieces = request_pieces(connection, checked, body)
+            else:
+                pieces = self._plugin.pieces(checked, body, constraint, lambda: grammar_fields(constraint, approximate))
+            with closing(pieces):
                 yield from answer.results(pieces, partial=stream)
 
         return results()
@@ -140,22 +150,11 @@ class Server:
 @lru_cache(8)
 def grammar_fields(constraint: Constraint[Any], approximate: bool) -> dict[str, Any]:
     """Raises ConstraintError unless the constraint can be exported and its answers can be checked."""
+    from .plugin import named_tokens
+
     grammar = constraint.to_gbnf(approximate=approximate)
     constraint.matches("")
-    return {"grammar": grammar, "preserved_tokens": _named_tokens(constraint._root)}
-
-
-def _named_tokens(root: nodes.Node) -> list[str]:
-    """The server drops a control token from the text unless the request lists it."""
-    seen, pending, spellings = {root}, [root], set()
-    while pending:
-        node = pending.pop()
-        if isinstance(node, nodes.Token) and isinstance(node.which, str):
-            spellings.add(node.which)
-        unseen = set(nodes.children(node)) - seen
-        seen |= unseen
-        pending += unseen
-    return sorted(spellings)
+    return {"grammar": grammar, "preserved_tokens": named_tokens(constraint._root)}
 
 
 def _sampling_fields(sampling: Sampling, n_predict: int) -> dict[str, Any]:

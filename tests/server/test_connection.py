@@ -130,7 +130,7 @@ def test_a_stream_that_breaks_off_is_an_error_and_is_not_repeated(ending, messag
         assert next(results).text == "a"
         with pytest.raises(lx.BackendError, match=message):
             next(results)
-    assert len(mock.requests) == 1
+    assert len(mock.bodies()) == 1
 
 
 def test_only_a_line_feed_ends_an_event():

@@ -15,6 +15,8 @@ from typing import NamedTuple
 import httpx
 import pytest
 
+from llamacpp_ext._cli.llama_server import PLUGIN, environment_with
+
 from .models import smollm_gguf
 
 END_TOKEN = 256
@@ -25,19 +27,25 @@ class RealServer(NamedTuple):
     process: subprocess.Popen
 
 
-@contextmanager
-def real_server(*options, wait=True, model=None):
-    """SmolLM2 or `model` on llama-server, with one thread. Skips the calling test where the program is absent."""
+def server_program():
     program = os.environ.get("LLAMACPP_EXT_LLAMA_SERVER") or shutil.which("llama-server")
     if not program:
         pytest.skip("llama-server is not on PATH; install it, or set LLAMACPP_EXT_LLAMA_SERVER")
-    model = model or smollm_gguf()
-    with socket.socket() as reservation:
-        reservation.bind(("127.0.0.1", 0))
-        port = reservation.getsockname()[1]
+    return program
+
+
+@contextmanager
+def real_server(*options, wait=True, model=None, plugin=False, program=None, port=0):
+    """SmolLM2 or `model` on llama-server, with one thread. Skips the calling test where the program is absent."""
+    program, model = program or server_program(), model or smollm_gguf()
+    if not port:
+        with socket.socket() as reservation:
+            reservation.bind(("127.0.0.1", 0))
+            port = reservation.getsockname()[1]
     command = [program, "-m", model, "--host", "127.0.0.1", "--port", str(port), "-t", "1", "-c", "512", "-np", "2"]
     with tempfile.TemporaryFile() as log:
-        process = subprocess.Popen([*command, *options], stdout=log, stderr=log)
+        environment = environment_with(PLUGIN) if plugin else None
+        process = subprocess.Popen([*command, *options], stdout=log, stderr=log, env=environment)
         try:
             url, deadline = f"http://127.0.0.1:{port}", time.monotonic() + 120
             while (status := _health(url)) is None or (wait and status != 200):
