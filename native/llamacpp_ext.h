@@ -88,6 +88,8 @@ lx_status lx_tables_save(lx_tables *tables, lx_buffer *file);
 void lx_tables_free(lx_tables *tables);
 /* The smallest max_tokens that lx_matcher_new() accepts. */
 lx_status lx_tables_min_tokens(lx_tables *tables, uint64_t *count);
+/* The units of work in the latest call on these tables or their matchers. The limit on a step counts the same units. */
+uint64_t lx_tables_latest_work(lx_tables *tables);
 
 /* Gives a text after which a dynamic part needs its options, or sets *question to -1 if there is none. */
 lx_status lx_tables_question(lx_tables *tables, int64_t *question, uint32_t *callback, lx_buffer *text);

@@ -12,6 +12,7 @@ typedef struct {
     lx_span_key key;
     const uint32_t *ids; /* of the trie being walked */
     bool is_followed;
+    size_t most_exits; /* past this many, the walk gives up */
     bool is_large_exit[256];
     uint32_t most_room;
     size_t visit_count;
@@ -67,8 +68,11 @@ static bool may_leave(const span_walk *w, uint32_t state, uint32_t length) {
     return w->is_followed && w->lexeme->states[state].accepting && length >= w->key.shortfall;
 }
 
+static bool has_given_up(const span_walk *w) { return w->scratch->remainders.size > w->most_exits; }
+
 /* Records the tokens that go on past the lexeme's end at this node, with a byte that may follow the lexeme. */
 static void leave_at(span_walk *w, lx_visit visit) {
+    if (has_given_up(w)) return;
     w->most_room = LX_MAX(w->most_room, visit.length);
     const lx_trie_node *child = lx_children(visit.node);
     for (const lx_trie_node *end = child + visit.node->fanout; child < end; child++)
@@ -95,7 +99,7 @@ static inline void enter_children(span_walk *w, lx_visit visit, bool is_first) {
 }
 
 static void finish_visits(span_walk *w) {
-    for (; w->scratch->visits.size; w->visit_count++)
+    for (; w->scratch->visits.size && !has_given_up(w); w->visit_count++)
         enter_children(w, w->scratch->visits.at[--w->scratch->visits.size], false);
 }
 
@@ -198,7 +202,7 @@ static void walk_bucket(span_walk *w, int index, const lx_trie_node *node) {
 
 /* `head` is the byte that is read already, or LX_NONE. */
 static void walk_classes(span_walk *w, uint32_t head) {
-    for (int index = 0; index < LX_TOKEN_CLASS_COUNT; index++) {
+    for (int index = 0; index < LX_TOKEN_CLASS_COUNT && !has_given_up(w); index++) {
         const lx_token_class *token_class = &w->vocabulary->token_classes[index];
         const lx_trie_node *root = token_class->trie.node, *bucket;
         w->ids = token_class->trie.ids;
@@ -265,52 +269,65 @@ static void gather_groups(span_walk *w, lx_span *span) {
     span->groups = LX_COPY(lx_record_arena(&store->records), groups, span->group_count);
 }
 
-static lx_span compute_span(lx_span_store *store, const lx_span_key *key, const uint32_t *ids) {
-    const lx_vocabulary *vocabulary = store->vocabulary;
-    lx_span_scratch *scratch = store->scratch;
-    span_walk w = {vocabulary, store, scratch, key->lexeme, *key, .ids = ids};
-    w.is_followed = lx_byte_sets_meet(&key->follow, &key->follow);
-    scratch->groups.size = scratch->older_group.size = scratch->pieces.size = scratch->visits.size =
-        scratch->remainders.size = 0;
+static void walk_tokens(span_walk *w, const uint32_t *ids) {
+    lx_span_scratch *scratch = w->scratch;
+    const lx_span_key *key = &w->key;
+    const lx_trie_node *root = w->vocabulary->trie.node;
+    scratch->groups.size = scratch->older_group.size = scratch->pieces.size = scratch->visits.size = 0;
+    scratch->remainders.size = w->visit_count = 0;
     LX_RESERVE(scratch->groups, 1);
     if (!key->by_state) LX_PUSH(scratch->groups, (lx_group){{NULL, NULL, 0}, 0, 0});
     while (key->by_state && scratch->group_of_state.size < key->lexeme->state_count)
         LX_PUSH(scratch->group_of_state, 0);
-
-    lx_span span = {.key = *key};
-    find_large_exits(&w, &span);
-    const lx_trie_node *root = vocabulary->trie.node;
     if (key->node == root) {
-        walk_classes(&w, LX_NONE);
+        walk_classes(w, LX_NONE);
     } else if (key->node->byte < LX_HEAD_COUNT && key->node == lx_child(root, key->node->byte)) {
-        walk_classes(&w, key->node->byte);
+        walk_classes(w, key->node->byte);
     } else {
-        enter_children(&w, (lx_visit){key->node, key->state, 0}, true);
-        finish_visits(&w);
+        enter_children(w, (lx_visit){key->node, key->state, 0}, true);
+        finish_visits(w);
         /* A token may be in a trie of remainders several times, and so leave the lexeme twice at the same byte. */
-        if (ids != vocabulary->trie.ids) lx_sort_remainders(&scratch->remainders);
+        if (ids != w->vocabulary->trie.ids && !has_given_up(w)) lx_sort_remainders(&scratch->remainders);
     }
-    lx_spend(store->work, w.visit_count / 8 + (scratch->pieces.size + scratch->remainders.size) / 4);
+    lx_spend(w->store->work, w->visit_count / 8 + (scratch->pieces.size + scratch->remainders.size) / 4);
+}
+
+/* `leaving` is that of the span with no maximum, if it is known to have one. */
+static lx_span compute_span(lx_span_store *store, const lx_span_key *key, const uint32_t *ids,
+                            const uint32_t *leaving) {
+    span_walk w = {store->vocabulary, store, store->scratch, key->lexeme, *key, .ids = ids};
+    w.is_followed = lx_byte_sets_meet(&key->follow, &key->follow);
+    w.most_exits = key->keeps_exits || key->lexeme->key.spelling != LX_TEXT ? SIZE_MAX : lx_most_exits(w.vocabulary);
+    lx_span span = {.key = *key, .leaving = leaving};
+    find_large_exits(&w, &span);
+    if (!leaving) {
+        walk_tokens(&w, ids);
+        if (has_given_up(&w)) span.leaving = lx_leaving_tokens(store, key, ids, w.is_large_exit);
+    }
+    if (span.leaving) {
+        w.is_followed = false;
+        w.key.follow = (lx_byte_set){{0}};
+        walk_tokens(&w, ids);
+    }
     gather_groups(&w, &span);
     span.exits = lx_shared_exits(store);
     span.most_room = w.most_room;
     return span;
 }
 
-static const lx_span *find_or_compute(lx_span_store *store, const lx_span_key *key, const uint32_t *ids) {
+static const lx_span *find_or_compute(lx_span_store *store, const lx_span_key *key, const uint32_t *ids,
+                                      const uint32_t *leaving) {
     const lx_span *known = lx_span_find(store, key);
     if (known) return known;
-    lx_span span = compute_span(store, key, ids);
+    lx_span span = compute_span(store, key, ids, leaving);
     return lx_span_keep(store, &span);
 }
 
 /* Most maximum lengths are too far away to matter, and those all share the span with no maximum. */
 const lx_span *lx_span_of(lx_span_store *store, const lx_span_key *key, const uint32_t *ids) {
-    if (key->room != LX_NONE) {
-        lx_span_key unlimited = *key;
-        unlimited.room = LX_NONE;
-        const lx_span *span = find_or_compute(store, &unlimited, ids);
-        if (key->room >= span->most_room) return span;
-    }
-    return find_or_compute(store, key, ids);
+    if (key->room == LX_NONE) return find_or_compute(store, key, ids, NULL);
+    lx_span_key unlimited = *key;
+    unlimited.room = LX_NONE;
+    const lx_span *span = find_or_compute(store, &unlimited, ids, NULL);
+    return key->room >= span->most_room ? span : find_or_compute(store, key, ids, span->leaving);
 }

@@ -15,10 +15,11 @@ typedef struct {
     const lx_trie_node *node;
     lx_lexeme *lexeme;
     uint32_t state;
-    uint32_t room;      /* the characters or tokens that the lexeme may still take, or LX_NONE */
-    uint32_t shortfall; /* the characters that it must still take */
-    uint32_t by_state;  /* whether to group the tokens by the state that they lead to, as the budget needs */
-    lx_byte_set follow; /* the bytes that can come after the lexeme */
+    uint32_t room;        /* the characters or tokens that the lexeme may still take, or LX_NONE */
+    uint32_t shortfall;   /* the characters that it must still take */
+    uint16_t by_state;    /* whether to group the tokens by the state that they lead to, as the budget needs */
+    uint16_t keeps_exits; /* however many they are */
+    lx_byte_set follow;   /* the bytes that can come after the lexeme */
 } lx_span_key;
 
 /* Tokens that end inside the lexeme. With by_state, they all lead to this state and length. */
@@ -52,6 +53,8 @@ typedef struct {
      * `exits`, such as the space that begins most words. The walk goes on from them in the original trie. */
     const lx_trie_node *const *large_exits;
     uint32_t large_exit_count;
+    /* Set in place of `exits` if those would be too many: a mask that has every token with such an exit, and others. */
+    const uint32_t *leaving;
 } lx_span;
 
 /* Tokens to add to a group or remove from it. A walk collects pieces first, and merges them at the end. */
@@ -104,7 +107,14 @@ void lx_sort_remainders(lx_remainders *remainders);
 /* `exits` without the tokens that exit at `place`, or NULL if none is left. */
 const lx_exits *lx_exits_without(lx_span_store *store, const lx_exits *exits, lx_cursor place);
 
+/* A mask for span->leaving, which also fits every other room and shortfall. */
+const uint32_t *lx_leaving_tokens(lx_span_store *store, const lx_span_key *key, const uint32_t *ids,
+                                  const bool is_large_exit[256]);
+
 lx_tokens lx_token_range(lx_span_store *store, lx_range ids, bool negated);
+
+/* Following more remainders than this is slower than reading their tokens one by one. */
+static inline uint32_t lx_most_exits(const lx_vocabulary *vocabulary) { return vocabulary->words + 32; }
 
 /* Setting more bits than this one by one is slower than merging a mask. */
 static inline uint32_t lx_longest_list(const lx_vocabulary *vocabulary) { return vocabulary->words / 8 + 8; }

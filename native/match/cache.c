@@ -15,6 +15,7 @@ static lx_tables *newest_tables;
 static size_t size_of_states(const lx_tables *tables) {
     const lx_states *states = &tables->states;
     size_t slots = states->sets.capacity + states->subsets.capacity + states->completions.capacity;
+    slots += states->unions.capacity;
     return states->arena.bytes + slots * sizeof(struct lx_slot) + lx_private_records_size(&tables->spans.records);
 }
 
@@ -53,6 +54,7 @@ static void drop_states(lx_tables *tables) {
     lx_map_free(&states->sets);
     lx_map_free(&states->subsets);
     lx_map_free(&states->completions);
+    lx_map_free(&states->unions);
     free(states->numbered_subsets.at);
     *states = (lx_states){0};
     lx_free_private_records(records);

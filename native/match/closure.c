@@ -123,6 +123,7 @@ static void open_next_rule(closing *c) {
     w->context.size = 0;
     while (w->calls.size && w->calls.at[0].key == first.key)
         join_context(c, &w->callers.at[lx_heap_pop(&w->calls).value]);
+    lx_prune(c->tables, &w->context);
     reach(c, lx_kernel_item(w->callees.at[first.value], lx_intern(c->tables, w->context.at, w->context.size)));
 }
 
@@ -136,6 +137,7 @@ lx_item_set *lx_close(lx_tables *tables, const lx_item *kernel, size_t size) {
     for (size_t at = 0; at < size; at++) reach(&c, kernel[at]);
     close_open_items(&c);
     for (c.may_return = false; w->calls.size; close_open_items(&c)) open_next_rule(&c);
+    lx_prune(tables, &w->terminals);
     return key->closure = lx_intern(tables, w->terminals.at, w->terminals.size);
 }
 

@@ -3,10 +3,13 @@
  * A task is a node in a trie of tokens, with the state that reads on from there. The first is the vocabulary's root
  * with the current state. A literal item intersects its trie with the tokens' trie, and a lexeme item looks up its
  * span. Where a terminal ends inside a token, the state after that terminal makes a new task for the token's rest. A
- * token is allowed only if the item that it leads to can be completed, so there are no dead ends. */
+ * token is allowed only if the item that it leads to can be completed, so there are no dead ends.
+ *
+ * Where tokens can be split among terminals in very many ways, that walk would follow each way. Such tokens are set
+ * aside as undecided, and those of them that nothing else allows go to token_run.c. */
 #include "match/mask.h"
 
-enum { LONGEST_COPIED_RUN = 6, MOST_MASKS = 3 };
+enum { LONGEST_COPIED_RUN = 6, MOST_MASKS = 3, MOST_LEXEMES_LEFT = 4 };
 
 typedef struct {
     lx_tables *tables;
@@ -15,6 +18,8 @@ typedef struct {
     bool by_item;
     bool lacks_options;
     uint64_t farthest;
+    uint32_t lexemes;    /* of the current task */
+    uint32_t *undecided; /* a mask, or NULL */
 } walker;
 
 static inline void add_tokens(walker *k, lx_tokens tokens) {
@@ -34,11 +39,24 @@ static inline void allow(walker *k, lx_tokens tokens, lx_item item) {
     else add_tokens(k, tokens);
 }
 
+static uint32_t *undecided_tokens(walker *k) {
+    if (k->undecided) return k->undecided;
+    LX_RESERVE(k->w->undecided, k->vocabulary->words);
+    return k->undecided = memset(k->w->undecided.at, 0, k->vocabulary->words * sizeof *k->undecided);
+}
+
+/* A dynamic part must ask all its questions in one pass, which only the walk can do. */
+static bool may_set_aside(const lx_tables *tables) { return !tables->network.is_dynamic; }
+
 static inline void add_task(walker *k, lx_cursor cursor, lx_item_set *state) {
     if (!cursor.node->fanout || state->size == state->is_accepting) return;
+    if (k->lexemes > MOST_LEXEMES_LEFT && may_set_aside(k->tables)) {
+        lx_add_tokens(undecided_tokens(k), k->vocabulary->words, lx_ids_under(cursor.ids, cursor.node));
+        return;
+    }
     uint64_t node = (uintptr_t)cursor.node;
     lx_item mark = {state, (uint32_t)node, (uint32_t)(node >> 32), 0, 0};
-    if (lx_seen_add(&k->w->walked, &mark)) LX_PUSH(k->w->tasks, (lx_walk_task){cursor, state});
+    if (lx_seen_add(&k->w->walked, &mark)) LX_PUSH(k->w->tasks, (lx_walk_task){cursor, state, k->lexemes});
 }
 
 /* The state after an item's terminal. */
@@ -117,12 +135,16 @@ const lx_span *lx_item_span(lx_tables *tables, const lx_item *item, lx_cursor cu
                             lx_item_set **follow) {
     const lx_position *position = lx_position_of(tables, item);
     *follow = state_after(tables, item);
-    lx_span_key key = {cursor.node, position->lexeme, item->at, LX_NONE, 0, by_state, *first_bytes(tables, *follow)};
+    lx_span_key key = {cursor.node, position->lexeme, item->at, LX_NONE,
+                       0,           by_state,         false,    *first_bytes(tables, *follow)};
     /* A length bound that no token can reach is left out of the key, or capped, so that more items share a span. */
     uint32_t reach = cursor.node->height;
     if (position->max != LX_NONE && position->max - item->count < reach + position->lexeme->most_steps)
         key.room = position->max - item->count;
     if (item->count < position->min) key.shortfall = LX_MIN(position->min - item->count, reach + 1);
+    const lx_span *span = lx_span_of(&tables->spans, &key, cursor.ids);
+    if (!span->leaving || may_set_aside(tables)) return span;
+    key.keeps_exits = true;
     return lx_span_of(&tables->spans, &key, cursor.ids);
 }
 
@@ -182,9 +204,12 @@ static void walk_lexeme(walker *k, const lx_item *item, lx_cursor cursor) {
         if (exits && exits->trie.node->ends)
             allow(k, lx_ids_at(exits->trie.ids, exits->trie.node), lx_after(k->tables, item));
     }
+    if (span->leaving) lx_merge_bits(undecided_tokens(k), span->leaving, k->vocabulary->words);
+    k->lexemes++;
     if (exits) add_task(k, exits->trie, follow);
     for (uint32_t at = 0; at < span->large_exit_count; at++)
         add_task(k, (lx_cursor){span->large_exits[at], cursor.ids}, follow);
+    k->lexemes--;
 }
 
 static void walk_token(walker *k, const lx_item *item) {
@@ -196,13 +221,46 @@ static void walk_token(walker *k, const lx_item *item) {
           lx_after(k->tables, item));
 }
 
+static void write_parts(const lx_tokens *runs, size_t run_count, lx_tokens singles, uint32_t *out, size_t words) {
+    bool begins_with_mask = run_count && runs->bits;
+    if (begins_with_mask) memcpy(out, runs->bits, words * sizeof *out);
+    else memset(out, 0, words * sizeof *out);
+    for (size_t at = begins_with_mask; at < run_count; at++) lx_add_tokens(out, words, runs[at]);
+    lx_set_bits(out, singles.ids, singles.count);
+}
+
+/* A mask needs one way to read a token, and the budget needs them all. */
+static void decide_the_rest(walker *k, lx_item_set *state) {
+    lx_workspace *w = k->w;
+    size_t words = k->vocabulary->words;
+    if (k->by_item) {
+        lx_run_tokens(k->tables, state, k->undecided, true);
+        for (size_t at = 0; at < w->reached.size; at++)
+            for (uint32_t index = 0; index < w->reached.at[at].state->size; index++)
+                allow(k, w->reached.at[at].tokens, w->reached.at[at].state->items[index]);
+        return;
+    }
+    LX_RESERVE(w->bits, words);
+    write_parts(w->runs.at, w->runs.size, (lx_tokens){w->singles.at, NULL, (uint32_t)w->singles.size}, w->bits.at,
+                words);
+    for (size_t word = 0; word < words; word++) k->undecided[word] &= ~w->bits.at[word];
+    uint64_t farthest = lx_run_tokens(k->tables, state, k->undecided, false);
+    k->farthest = LX_MAX(k->farthest, farthest);
+    lx_merge_bits(w->bits.at, k->undecided, words);
+    w->runs.size = w->singles.size = 0;
+    uint32_t any = 0;
+    for (size_t word = 0; word < words; word++) any |= w->bits.at[word];
+    if (any) LX_PUSH(w->runs, (lx_tokens){NULL, lx_shared_mask(&k->tables->spans, w->bits.at), k->vocabulary->size});
+}
+
 static uint64_t walk(lx_tables *tables, lx_item_set *state, bool by_item) {
     lx_workspace *w = tables->workspace;
-    walker k = {tables, tables->vocabulary, w, by_item, false, 0};
+    walker k = {tables, tables->vocabulary, w, by_item, false, 0, 0, NULL};
     lx_seen_reset(&w->walked);
     w->tasks.size = w->pairs.size = w->runs.size = w->singles.size = w->successors.size = 0;
-    for (lx_walk_task task = {k.vocabulary->trie, state};; task = w->tasks.at[--w->tasks.size]) {
+    for (lx_walk_task task = {k.vocabulary->trie, state, 0};; task = w->tasks.at[--w->tasks.size]) {
         lx_spend(&tables->work, 4 * (size_t)task.state->size);
+        k.lexemes = task.lexemes;
         for (const lx_item *item = task.state->items; item < task.state->items + task.state->size; item++) {
             lx_position_kind kind = lx_position_of(tables, item)->kind;
             if (kind == LX_LEXEME) walk_lexeme(&k, item, task.cursor);
@@ -211,17 +269,14 @@ static uint64_t walk(lx_tables *tables, lx_item_set *state, bool by_item) {
         }
         lx_require(w->runs.size + w->singles.size / 8 + 4 * w->successors.size <= LX_MAX_STEP_WORK / 4, LX_LIMIT);
         if (!w->tasks.size) break;
+        if (w->walked.size > lx_most_exits(k.vocabulary) && may_set_aside(tables)) {
+            memset(undecided_tokens(&k), 0xFF, k.vocabulary->words * sizeof *k.undecided);
+            break;
+        }
     }
+    if (k.undecided) decide_the_rest(&k, state);
     lx_require(!k.lacks_options, LX_NEEDS_OPTIONS);
     return k.farthest;
-}
-
-static void write_parts(const lx_tokens *runs, size_t run_count, lx_tokens singles, uint32_t *out, size_t words) {
-    bool begins_with_mask = run_count && runs->bits;
-    if (begins_with_mask) memcpy(out, runs->bits, words * sizeof *out);
-    else memset(out, 0, words * sizeof *out);
-    for (size_t at = begins_with_mask; at < run_count; at++) lx_add_tokens(out, words, runs[at]);
-    lx_set_bits(out, singles.ids, singles.count);
 }
 
 void lx_write_mask(const lx_vocabulary *vocabulary, const lx_mask *mask, uint32_t *out) {

@@ -27,4 +27,8 @@ void lx_write_mask(const lx_vocabulary *vocabulary, const lx_mask *mask, uint32_
 const lx_span *lx_item_span(lx_tables *tables, const lx_item *item, lx_cursor cursor, bool by_state,
                             lx_item_set **follow);
 
+/* Reads each text token of the mask `tokens` from `state`, and clears those that are not allowed. Returns the greatest
+ * distance after one. With by_state, the workspace's `reached` groups them by the state that they lead to. */
+uint64_t lx_run_tokens(lx_tables *tables, lx_item_set *state, uint32_t *tokens, bool by_state);
+
 #endif

@@ -60,6 +60,7 @@ static lx_frontier read_byte(lx_tables *tables, lx_frontier frontier, uint8_t by
         w->kernel.size = 0;
         if (!moved->size) return lx_frontier_of(closure);
         for (uint32_t at = 0; at < closure->size; at++) keep(tables, moved, &closure->items[at], true);
+        lx_prune(tables, moved);
     }
     return (lx_frontier){moved->at, moved->size, NULL};
 }

@@ -51,6 +51,7 @@ static void put_tokens(saved *s, lx_tokens tokens) {
 }
 
 static void put_span(saved *s, const lx_span *span) {
+    if (span->leaving) return;
     uint64_t address = (uintptr_t)span;
     if (!lx_seen_add(&s->spans, &(lx_item){NULL, (uint32_t)address, (uint32_t)(address >> 32), 0, 0})) return;
     uint32_t index = 0;
@@ -155,10 +156,16 @@ static void take_span(saved *s) {
     lx_span_store *store = &s->tables->spans;
     const uint32_t *words = take(s, 14);
     expect(words[0] < s->tables->network.lexemes.size && words[13] <= 256);
-    lx_span span = {
-        {vocabulary->trie.node, s->tables->network.lexemes.at[words[0]], words[1], words[2], words[3], false, {{0}}},
-        .most_room = words[12],
-        .large_exit_count = words[13]};
+    lx_span span = {{vocabulary->trie.node,
+                     s->tables->network.lexemes.at[words[0]],
+                     words[1],
+                     words[2],
+                     words[3],
+                     false,
+                     false,
+                     {{0}}},
+                    .most_room = words[12],
+                    .large_exit_count = words[13]};
     memcpy(&span.key.follow, words + 4, sizeof span.key.follow);
     const lx_trie_node **large_exits =
         LX_NEW(lx_record_arena(&store->records), const lx_trie_node *, span.large_exit_count);

@@ -32,6 +32,7 @@ struct lx_item_set {
     const struct lx_mask *mask;
     struct lx_successors *successors;
     const lx_byte_set *first_bytes;
+    struct lx_row *row;
 
     uint32_t size;
     bool is_accepting;
@@ -49,6 +50,8 @@ typedef struct {
     lx_map sets, subsets, completions;
     LX_VECTOR(const lx_subset *) numbered_subsets;
     lx_item_set *start;
+    lx_map unions;
+    const struct lx_byte_classes *byte_classes;
 } lx_states;
 
 static inline lx_item lx_kernel_item(uint32_t position, lx_item_set *context) {
@@ -66,6 +69,9 @@ uint64_t lx_item_distance(const lx_tables *tables, const lx_item *item);
 const lx_subset *lx_subset_of(const lx_tables *tables, const lx_item *item);
 /* The number of the item's subset with one more part. */
 uint32_t lx_subset_with(lx_tables *tables, const lx_item *item, uint32_t part);
+
+/* Merges the items that differ only in their contexts, and drops those that others cover. */
+void lx_prune(lx_tables *tables, lx_items *items);
 
 /* The closure of kernel items: the state that they lead to without reading anything. */
 lx_item_set *lx_close(lx_tables *tables, const lx_item *kernel, size_t size);

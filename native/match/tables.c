@@ -88,3 +88,10 @@ void lx_tables_free(lx_tables *tables) {
     lx_vocabulary_free(tables->vocabulary);
     free(tables);
 }
+
+uint64_t lx_tables_latest_work(lx_tables *tables) {
+    lx_lock_acquire(&tables->lock);
+    uint64_t spent = tables->work.spent;
+    lx_lock_release(&tables->lock);
+    return spent;
+}

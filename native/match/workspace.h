@@ -41,9 +41,35 @@ typedef struct {
 typedef struct {
     lx_cursor cursor;
     lx_item_set *state;
+    uint32_t lexemes; /* that these tokens have left so far */
 } lx_walk_task;
 
+/* An item without its count and context, and its rank among the items at that place. */
 typedef struct {
+    lx_item place;
+    uint64_t rank;
+    lx_item *item;
+} lx_ranked_item;
+
+typedef LX_VECTOR(lx_ranked_item) lx_ranked_items;
+
+enum { LX_DEEPEST_UNION = 8 };
+
+typedef struct {
+    /* cover.c, by depth */
+    lx_seen places;
+    lx_items united[LX_DEEPEST_UNION];
+    lx_ranked_items ranked[LX_DEEPEST_UNION + 1];
+    /* token_run.c */
+    LX_VECTOR(struct lx_reached {
+        lx_item_set *state;
+        lx_tokens tokens;
+    }) reached;
+    LX_VECTOR(struct lx_outcome {
+        uint32_t token;
+        uint32_t group;
+    }) outcomes;
+    lx_words undecided;
     /* closure.c */
     lx_seen closed, joined;
     lx_items open, terminals, callers, context;
