@@ -2,6 +2,7 @@ import itertools
 import json
 import random
 import re
+import string
 from typing import Annotated, Literal
 
 import numpy as np
@@ -128,16 +129,36 @@ def test_quote_is_a_plain_str_to_pydantic():
     assert Order.model_json_schema()["$defs"]["Order"]["properties"]["who"] == {"title": "Who", "type": "string"}
 
 
-def test_masks_allow_exactly_the_tokens_that_stay_in_the_source():
-    source = "the cat sat on the 東京 mat"
+@pytest.mark.parametrize("filler", [0, 8000], ids=["dense table", "sparse table"])
+def test_masks_allow_exactly_the_tokens_that_stay_in_the_source(filler):
+    source = "the cat sat on the 東京 mat" + "".join(random.Random(0).choices(string.printable, k=filler))
     words = [b"the", b" the", b"at s", b"cat", b"cut", b" m", "東".encode()[:2], "京 ".encode()]
     pieces = words + [bytes([byte]) for byte in range(256)]
     matcher = lx.quote(source).compile(lx.Vocabulary([*pieces, None], end_tokens=[len(pieces)])).matcher()
     mask, written = np.zeros(9, np.int32), b""
-    starts = [source[at:].encode() for at in range(len(source))]
+    starts = {source[at : at + 20].encode()[:size] for at in range(len(source)) for size in range(20)}
     for byte in "n the 東京".encode():
         matcher.fill_mask(mask)
         allowed = [piece for token, piece in enumerate(pieces) if mask[token // 32] >> token % 32 & 1]
-        assert allowed == [piece for piece in pieces if any(rest.startswith(written + piece) for rest in starts)]
+        assert allowed == [piece for piece in pieces if written + piece in starts]
         matcher.advance(len(words) + byte)
         written += bytes([byte])
+
+
+@pytest.mark.parametrize(
+    "alphabet", ['abcdefgh  "\n\\é', "".join(map(chr, range(0x4E00, 0x5600))) + '"\n😀'], ids=["Latin", "CJK"]
+)
+def test_a_source_of_100_000_characters_in_any_script(alphabet):
+    rng = random.Random(0)
+    source = "".join(rng.choices(alphabet, k=100_000))
+    field = bound(Annotated[lx.Quote, Field(max_length=60)], source)
+    tables = field.compile(byte_vocabulary())
+    for start in (0, 50_000, 99_950):
+        text, matcher = json.dumps(source[start : start + 50], ensure_ascii=False), tables.matcher(max_tokens=400)
+        for byte in text.encode():
+            matcher.advance(byte)
+        assert matcher.is_complete and spans_of(field, text) == {"": (start, start + 50)}
+        matcher.rollback(len(text.encode()))
+        with pytest.raises(lx.TokenError):
+            for byte in json.dumps(source[start : start + 50][::-1], ensure_ascii=False).encode():
+                matcher.advance(byte)

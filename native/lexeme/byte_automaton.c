@@ -5,7 +5,7 @@
  * digit first, so merging those with equal rows of transitions makes them minimal. */
 #include "lexeme/lexeme.h"
 
-enum { MOST_TRANSITIONS = 1 << 25 };
+enum { MOST_TRANSITIONS = 1 << 25, MOST_IN_ANY_TABLE = 1 << 18, FEWEST_EDGES_A_DENSE_ROW = 3 };
 
 typedef LX_VECTOR(lx_edge) edges;
 
@@ -179,10 +179,39 @@ static void spell_boundary(speller *s, uint32_t state) {
     s->rows.at[state] = (row){LX_COPY(&s->arena, list, count), count, state};
 }
 
+uint32_t lx_sparse_transition(const lx_lexeme *lexeme, uint32_t state, unsigned byte) {
+    const lx_edge *edge = lexeme->edges + lexeme->row_starts[state];
+    for (const lx_edge *end = lexeme->edges + lexeme->row_starts[state + 1]; edge < end && edge->low <= byte; edge++)
+        if (byte <= edge->high) return edge->target;
+    return 0;
+}
+
+static void keep_sparse(const speller *s, size_t edge_count) {
+    lx_lexeme *lexeme = s->lexeme;
+    lexeme->edges = LX_NEW(&lexeme->arena, lx_edge, edge_count);
+    lexeme->row_starts = LX_ZEROED(&lexeme->arena, uint32_t, s->rows.size + 1);
+    for (uint32_t state = 0, kept = 0; state < lexeme->state_count; lexeme->row_starts[++state] = kept)
+        for (size_t at = 0; at < s->rows.at[state].count; at++) lexeme->edges[kept++] = s->rows.at[state].edges[at];
+}
+
+static void keep_dense(const speller *s) {
+    lx_lexeme *lexeme = s->lexeme;
+    lx_require(s->rows.size * lexeme->class_count <= MOST_TRANSITIONS, LX_LIMIT);
+    lexeme->transitions = LX_ZEROED(&lexeme->arena, uint32_t, s->rows.size * lexeme->class_count);
+    for (uint32_t state = 0; state < lexeme->state_count; state++) {
+        const row *r = &s->rows.at[state];
+        uint32_t *next = lexeme->transitions + (size_t)state * lexeme->class_count;
+        for (size_t at = 0; at < r->count; at++)
+            for (unsigned kind = lexeme->classes[r->edges[at].low]; kind <= lexeme->classes[r->edges[at].high]; kind++)
+                next[kind] = r->edges[at].target;
+    }
+}
+
 static void tabulate(speller *s) {
     lx_lexeme *lexeme = s->lexeme;
     bool begins_class[257] = {true};
-    for (const row *r = s->rows.at; r < s->rows.at + s->rows.size; r++)
+    size_t edge_count = 0;
+    for (const row *r = s->rows.at; r < s->rows.at + s->rows.size; edge_count += r++->count)
         for (size_t at = 0; at < r->count; at++)
             begins_class[r->edges[at].low] = begins_class[r->edges[at].high + 1] = true;
     for (unsigned byte = 0; byte < 256; byte++) {
@@ -190,16 +219,12 @@ static void tabulate(speller *s) {
         lexeme->classes[byte] = (uint8_t)(lexeme->class_count - 1);
     }
     lexeme->state_count = (uint32_t)s->rows.size;
-    lx_require(s->rows.size * lexeme->class_count <= MOST_TRANSITIONS, LX_LIMIT);
-    lexeme->transitions = LX_ZEROED(&lexeme->arena, uint32_t, s->rows.size * lexeme->class_count);
+    bool is_large = s->rows.size * lexeme->class_count > MOST_IN_ANY_TABLE;
+    if (is_large && edge_count < FEWEST_EDGES_A_DENSE_ROW * s->rows.size) keep_sparse(s, edge_count);
+    else keep_dense(s);
     lexeme->states = LX_ZEROED(&lexeme->arena, lx_lexeme_state, s->rows.size);
     for (uint32_t state = 0; state < lexeme->state_count; state++) {
-        const row *r = &s->rows.at[state];
-        uint32_t *next = lexeme->transitions + (size_t)state * lexeme->class_count;
-        for (size_t at = 0; at < r->count; at++)
-            for (unsigned kind = lexeme->classes[r->edges[at].low]; kind <= lexeme->classes[r->edges[at].high]; kind++)
-                next[kind] = r->edges[at].target;
-        lexeme->states[state].continues = r->count > 0;
+        lexeme->states[state].continues = s->rows.at[state].count > 0;
         lexeme->states[state].accepting = lexeme->key.spelling == LX_TEXT
                                               ? lx_is_boundary(lexeme, state) && lexeme->records[state][0]
                                               : state == lexeme->boundary_count + 2;

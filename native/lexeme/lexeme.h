@@ -52,6 +52,10 @@ typedef struct lx_lexeme {
     uint32_t state_count, boundary_count, class_count, start;
     uint8_t classes[256];
     uint32_t *transitions;
+    /* A large table that is nearly empty, such as a quote's, has no `transitions`. State n then has the sorted edges
+     * from row_starts[n] to row_starts[n + 1]. */
+    lx_edge *edges;
+    uint32_t *row_starts;
     lx_lexeme_state *states;
     const uint32_t **records; /* by boundary state: its words in key.automaton */
     lx_byte_set first_bytes;
@@ -64,7 +68,10 @@ typedef struct lx_lexeme {
     struct lx_class_effect *class_effects; /* by state and token class; filled in under the shared lock */
 } lx_lexeme;
 
+uint32_t lx_sparse_transition(const lx_lexeme *lexeme, uint32_t state, unsigned byte);
+
 static inline uint32_t lx_transition(const lx_lexeme *lexeme, uint32_t state, unsigned byte) {
+    if (!lexeme->transitions) return lx_sparse_transition(lexeme, state, byte);
     return lexeme->transitions[(size_t)state * lexeme->class_count + lexeme->classes[byte]];
 }
 

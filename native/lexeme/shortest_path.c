@@ -44,6 +44,7 @@ static void add_wide_units(search *s, uint32_t state) {
 }
 
 static void find_in_edges(search *s) {
+    static const lx_edge ALL_BYTES = {0, 255, 0};
     const lx_lexeme *lexeme = s->lexeme;
     const uint8_t *rank = s->vocabulary->padding_rank;
     uint32_t best[256];
@@ -54,8 +55,12 @@ static void find_in_edges(search *s) {
     }
     s->newest = memset(LX_NEW(&s->arena, uint32_t, lexeme->state_count), 0xFF, lexeme->state_count * sizeof(uint32_t));
     for (uint32_t state = 1; state < lexeme->state_count; state++) {
-        for (unsigned kind = 0; kind < lexeme->class_count; kind++)
-            if (best[kind] != LX_NONE) add_in_edge(s, state, lx_transition(lexeme, state, best[kind]), best[kind]);
+        const lx_edge *edge = &ALL_BYTES, *end = edge + 1;
+        if (!lexeme->transitions)
+            edge = lexeme->edges + lexeme->row_starts[state], end = lexeme->edges + lexeme->row_starts[state + 1];
+        for (; edge < end; edge++)
+            for (unsigned kind = lexeme->classes[edge->low]; kind <= lexeme->classes[edge->high]; kind++)
+                if (best[kind] != LX_NONE) add_in_edge(s, state, lx_transition(lexeme, state, best[kind]), best[kind]);
         add_wide_units(s, state);
         lx_check_deadline();
     }

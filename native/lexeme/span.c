@@ -89,7 +89,19 @@ static inline void enter(span_walk *w, const lx_trie_node *node, uint32_t transi
     if (w->lexeme->states[visit.state].continues) LX_PUSH(w->scratch->visits, visit);
 }
 
+static void enter_sparse_children(span_walk *w, lx_visit visit, bool is_first) {
+    const lx_trie_node *child = lx_children(visit.node);
+    for (const lx_trie_node *end = child + visit.node->fanout; child < end; child++) {
+        uint32_t transition = lx_sparse_transition(w->lexeme, visit.state, child->byte);
+        if (transition) enter(w, child, transition, visit.length, is_first);
+    }
+}
+
 static inline void enter_children(span_walk *w, lx_visit visit, bool is_first) {
+    if (!w->lexeme->transitions) {
+        enter_sparse_children(w, visit, is_first);
+        return;
+    }
     const uint32_t *next = w->lexeme->transitions + (size_t)visit.state * w->lexeme->class_count;
     const lx_trie_node *child = lx_children(visit.node);
     for (const lx_trie_node *end = child + visit.node->fanout; child < end; child++) {
