@@ -9,6 +9,7 @@ from .._errors import LimitError
 from .._grammar.automaton import Automaton
 from .._grammar.nodes import MAX_CODE_POINT, Node, Repeat
 from .._native_automata import ffi, lib
+from .._work import spend
 from .expression import ANY_CHARACTER, write_expression
 
 MAX_STATES = 100_000
@@ -16,6 +17,10 @@ MAX_STATES = 100_000
 
 _WORK_PER_STATE = 1_000
 _LEAST_WORK = 300_000
+_WORK_PER_STEP = 1_200
+"""Of the C code's elementary steps, and of the bytes or characters that it reads, in one step of `_work`."""
+_BYTES_PER_STEP = 256
+"""Of an automaton that is kept."""
 _UTF_32 = f"utf-32-{sys.byteorder[0]}e"
 
 ANY_TEXT = Automaton.from_states([(True, [(0, MAX_CODE_POINT, 0)])])
@@ -73,6 +78,7 @@ def is_empty(automaton: Automaton) -> bool:
 
 def accepts(automaton: Automaton, text: str) -> bool:
     code_points = text.encode(_UTF_32, "surrogatepass")
+    spend(2 + (len(code_points) + len(automaton.data) // 16) // _WORK_PER_STEP)
     answer = ffi.new("bool *")
     _check(lib.lx_automaton_accepts(automaton.data, len(automaton.data), code_points, len(code_points), answer))
     return bool(answer[0])
@@ -80,6 +86,7 @@ def accepts(automaton: Automaton, text: str) -> bool:
 
 def measure(automaton: Automaton) -> Extent | None:
     """The lengths of a canonical automaton's texts, or None if it has no text."""
+    spend(1 + len(automaton.data) // _WORK_PER_STEP)
     extent = ffi.new("lx_extent *")
     _check(lib.lx_automaton_measure(automaton.data, len(automaton.data), extent))
     if extent.shortest < 0:
@@ -96,7 +103,9 @@ def _build(max_states: int, function: Any, *arguments: Any) -> Automaton:
     result = ffi.new("lx_automaton *")
     max_states = min(max_states, 2**31)
     try:
-        _check(function(*arguments, max_states, max(max_states * _WORK_PER_STATE, _LEAST_WORK), result), max_states)
+        outcome = function(*arguments, max_states, max(max_states * _WORK_PER_STATE, _LEAST_WORK), result)
+        spend(2 + result.work // _WORK_PER_STEP + 4 * result.size // _BYTES_PER_STEP)
+        _check(outcome, max_states)
         return Automaton(ffi.buffer(result.words, 4 * result.size)[:])
     finally:
         lib.lx_automaton_free(result)

@@ -29,7 +29,10 @@ from .._grammar.nodes import (
     Rule,
     Sequence,
     Spelling,
+    children,
 )
+from .._grammar.walk import reachable
+from .._work import spend
 
 _TEXT, _SET, _SEQUENCE, _ALTERNATION, _REPEAT, _AHEAD, _BEHIND = range(7)
 _UNBOUNDED = 0xFFFFFFFF
@@ -49,6 +52,10 @@ class Assertion(Rule):
     negated: bool = False
 
 
+def has_assertions(root: Node) -> bool:
+    return any(type(node) is Assertion for node in reachable([root], children))
+
+
 def write_expression(root: Node, unroll: Callable[[Automaton, int, int | None], Automaton]) -> bytes:
     """`unroll(automaton, low, high)` gives the automaton of a lexeme together with its bounds on length."""
     words: list[int] = []
@@ -63,23 +70,24 @@ def write_expression(root: Node, unroll: Callable[[Automaton, int, int | None], 
         return found
 
     for node in order:
-        if type(node) is Literal:
-            words += (_TEXT, len(node.text), *map(ord, node.text))
-        elif type(node) is CharSet:
-            words += (_SET, 2 * len(node.ranges), *chain.from_iterable(node.ranges))
-        elif type(node) is Repeat:
-            high = _UNBOUNDED if node.max is None else min(node.max, MAX_COUNT)
-            words += (_REPEAT, 3, number(node.body), min(node.min, MAX_COUNT), high)
-        elif type(node) is Sequence:
+        if type(node) is Sequence:
             words += (_SEQUENCE, len(node.parts), *map(number, node.parts))
         elif type(node) is Alternation:
             words += (_ALTERNATION, len(node.options), *map(number, node.options))
+        elif type(node) is Repeat:
+            high = _UNBOUNDED if node.max is None else node.max if node.max < MAX_COUNT else MAX_COUNT
+            words += (_REPEAT, 3, number(node.body), node.min if node.min < MAX_COUNT else MAX_COUNT, high)
+        elif type(node) is Literal:
+            words += (_TEXT, len(node.text), *map(ord, node.text))
+        elif type(node) is CharSet:
+            words += (_SET, 2 * len(node.ranges), *chain.from_iterable(node.ranges))
         elif type(node) is Assertion:
             words += (_BEHIND if node.behind else _AHEAD, 2, number(node.body), node.negated)
         elif type(node) is Lexeme and node.spelling is Spelling.TEXT:
             words += (_SEQUENCE, 1, number(_graph_of(unroll(node.automaton, node.min_length, node.max_length))))
         else:
             words += (_SEQUENCE, 1, number(_rewritten(node)))
+    spend(len(numbers) // 4 + len(words) // 32)
     return array("I", words).tobytes()
 
 

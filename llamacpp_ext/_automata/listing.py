@@ -7,6 +7,7 @@ different text, so the search stops as soon as there are more prefixes than the 
 from __future__ import annotations
 
 from .._grammar.automaton import Automaton
+from .._work import spend
 from .algebra import measure
 from .counted import Counted
 
@@ -21,6 +22,7 @@ def texts_of(language: Counted, limit: int) -> list[str] | None:
         return []
     if high is None and (high := extent.longest) is None:
         return None
+    spend(len(automaton.data) // 32)
     states, distances = automaton.states, _distances(automaton)
     texts: list[str] = []
     prefixes = [("", 0)]
@@ -28,6 +30,7 @@ def texts_of(language: Counted, limit: int) -> list[str] | None:
         texts += (prefix for prefix, state in prefixes if states[state].accepting and length >= low)
         longer: list[tuple[str, int]] = []
         for prefix, state in prefixes:
+            spend(1 + len(states[state].edges) // 4 + length // 4096)
             for first, last, target in states[state].edges:
                 if length + 1 + distances[target] > high:
                     continue
@@ -35,6 +38,7 @@ def texts_of(language: Counted, limit: int) -> list[str] | None:
                 if len(texts) + len(longer) + sum(map(len, spans)) > limit:
                     return None
                 longer += ((prefix + chr(code), target) for span in spans for code in span)
+        spend(len(longer) // 16)
         if not (prefixes := longer):
             break
         if length > _LONGEST_TEXT:

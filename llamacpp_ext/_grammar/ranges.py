@@ -42,6 +42,11 @@ def contains(ranges: Ranges, code: int) -> bool:
     return index > 0 and code <= ranges[index - 1][1]
 
 
+def is_subset(ranges: Ranges, others: Ranges) -> bool:
+    places = ((bisect_right(others, (low, MAX_CODE_POINT)), high) for low, high in ranges)
+    return all(index > 0 and high <= others[index - 1][1] for index, high in places)
+
+
 def clip(ranges: Iterable[tuple[int, int]], windows: Ranges) -> Ranges:
     """The intersection of `ranges` and `windows`. It compares every pair, so `windows` should be few."""
     spans = ((max(low, first), min(high, last)) for low, high in ranges for first, last in windows)

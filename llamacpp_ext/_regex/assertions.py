@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import re
-from functools import cache
+from dataclasses import dataclass
 
 from .._automata.expression import ANY_CHARACTERS, Assertion
-from .._grammar.nodes import EMPTY, Alternation, CharSet, Literal, Node, Repeat, Sequence
+from .._grammar.nodes import EMPTY, Alternation, CharSet, Literal, Node, Repeat, Rule, Sequence
+from .._grammar.ranges import Ranges, inverted
+from .._work import cached
 from . import unicode
 from .dialects import MULTILINE, Bound, Mode
 
@@ -16,6 +18,14 @@ END = Assertion("end", EMPTY)
 END_OF_LAST_LINE = Assertion("end", OPTIONAL_NEWLINE)
 
 _NOT_EMPTY = Alternation(tuple(Assertion("inside", EMPTY, behind=behind, negated=True) for behind in (False, True)))
+
+
+@dataclass(eq=False, slots=True)
+class WordBoundary(Rule):
+    r"""`\b`: on one side is a character of `word`, and on the other one of `other` or the edge of the text."""
+
+    word: Ranges = ()
+    other: Ranges = ()
 
 
 def lookaround(body: Node, *, behind: bool = False, negated: bool = False) -> Assertion:
@@ -33,7 +43,7 @@ def looked_ahead(node: Node) -> tuple[Node, ...]:
     return ()
 
 
-@cache
+@cached
 def anchor(spelling: str, mode: Mode) -> Node:
     if spelling in (r"\b", r"\B"):
         return _word_boundary(mode, negated=spelling == r"\B")
@@ -50,7 +60,8 @@ def _word_boundary(mode: Mode, *, negated: bool) -> Node:
     after_word, after_other = lookaround(word, behind=True), lookaround(maybe_word, behind=True, negated=True)
     before_word, before_other = lookaround(word), lookaround(maybe_word, negated=True)
     if not negated:
-        return Alternation((Sequence((after_word, before_other)), Sequence((after_other, before_word))))
+        either = Alternation((Sequence((after_word, before_other)), Sequence((after_other, before_word))))
+        return WordBoundary("boundary", either, word=word.ranges, other=inverted(maybe_word.ranges))
     # Before version 3.14, Python's \B does not match the empty text.
     matches_empty = mode.bound is Bound.UPPER or (mode.bound is Bound.EXACT and re.match(r"\B", ""))
     between_others = Sequence((after_other, before_other, EMPTY if matches_empty else _NOT_EMPTY))

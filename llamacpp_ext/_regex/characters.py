@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from .._grammar.nodes import IMPOSSIBLE, MAX_CODE_POINT, CharSet, Literal, Node
 from .._grammar.ranges import EVERYTHING, SURROGATES, Ranges, inverted, merged, without
+from .._work import cached, spend
 from . import unicode
 from .dialects import IGNORE_CASE, Dialect, Fault, Mode
 
@@ -26,10 +27,9 @@ _ESCAPE = re.compile(
     )""",
     re.VERBOSE | re.DOTALL,
 )
-_CLASS_TOKEN = re.compile(r"\\.|\[\^?\]?|\]|&&|--|~~", re.DOTALL)
-_POSIX = re.compile(rf"\[:(\^?)({'|'.join(unicode.POSIX_CLASSES)}):\]")
+POSIX_CLASS = re.compile(r"\[:(\^?)([A-Za-z]{4,9}):\]")
+_CLASS_TOKEN = re.compile(rf"\\.|{POSIX_CLASS.pattern}|\[\^?\]?|\]|&&|--|~~", re.DOTALL)
 _MAX_INNER_CLASSES = 32
-_LONGEST_CACHED = 1_000
 
 
 class Escape(NamedTuple):
@@ -105,6 +105,10 @@ def class_end(pattern: str, at: int, dialect: Dialect) -> int:
     depth = inner_classes = 0
     for token in _CLASS_TOKEN.finditer(pattern, at):
         text = token[0]
+        if token.lastindex:  # A POSIX class, which outside other brackets is only a class of its own letters.
+            if depth == 0:
+                return token.end()
+            continue
         opens = text[0] == "[" and (depth == 0 or dialect is Dialect.RUST)
         depth += opens
         inner_classes += opens or (dialect is Dialect.RUST and text[0] in "&-~")
@@ -118,13 +122,10 @@ def class_end(pattern: str, at: int, dialect: Dialect) -> int:
     raise Fault("this [ is never closed", at)
 
 
+@cached
 def atom_node(source: str, mode: Mode) -> Node:
     """The node of a dot, an escape or a class. The offsets of faults count from its start."""
-    return _atom_node(source, mode) if len(source) <= _LONGEST_CACHED else _atom_node.__wrapped__(source, mode)
-
-
-@lru_cache(maxsize=1024)
-def _atom_node(source: str, mode: Mode) -> Node:
+    spend(len(source))
     if source == ".":
         return CharSet(unicode.dot(mode))
     return set_node(read_escape(source, 0, mode).ranges if source[0] == "\\" else _class(source, 0, len(source), mode))
@@ -139,6 +140,7 @@ def _class(source: str, start: int, end: int, mode: Mode) -> Ranges:
     while at < end - 1:
         operator = source[at]
         right, at = _members(source, at + 2, end - 1, mode.negated if operator == "-" else mode, first=False)
+        spend((len(ranges) + len(right)) // 2)
         only_left = without(ranges, right)
         if operator == "~":
             ranges = merged(only_left + without(right, ranges))
@@ -158,6 +160,7 @@ def _members(source: str, at: int, end: int, mode: Mode, *, first: bool) -> tupl
     while at < end and not (is_rust and source.startswith(("&&", "--", "~~"), at, end)):
         start = at
         at, low, ranges = _member(source, at, mode)
+        spend(len(ranges) // 4)
         high = low
         is_range = at + 1 < end and source[at] == "-" and not (is_rust and source[at + 1] == "-")
         if is_range and not (is_rust and low is None):
@@ -180,10 +183,12 @@ def _members(source: str, at: int, end: int, mode: Mode, *, first: bool) -> tupl
 def _member(source: str, at: int, mode: Mode) -> Escape:
     if source[at] == "\\":
         return read_escape(source, at, mode)
+    if posix := POSIX_CLASS.match(source, at):
+        if posix[2] not in unicode.POSIX_CLASSES:
+            raise Fault(f"no POSIX class is named {posix[2]!r}; they are {', '.join(unicode.POSIX_CLASSES)}", at)
+        ranges = _in_any_case(unicode.POSIX_CLASSES[posix[2]], mode.negated if posix[1] else mode)
+        return Escape(posix.end(), None, inverted(ranges) if posix[1] else ranges)
     if source[at] != "[" or mode.dialect is not Dialect.RUST:
         return Escape(at + 1, ord(source[at]))
-    if posix := _POSIX.match(source, at):
-        ranges = _in_any_case(unicode.POSIX_CLASSES[posix[2]], mode)
-        return Escape(posix.end(), None, inverted(ranges) if posix[1] else ranges)
     end = class_end(source, at, mode.dialect)
     return Escape(end, None, _class(source, at, end, mode))

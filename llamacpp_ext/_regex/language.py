@@ -13,16 +13,19 @@ from typing import NamedTuple
 
 from .._automata import MAX_STATES
 from .._automata.counted import Counted
-from .._automata.expression import ANY_CHARACTERS
+from .._automata.expression import ANY_CHARACTERS, has_assertions
 from .._errors import ConstraintError, LimitError
 from .._grammar.constructors import alternation, gather_literals, sequence
 from .._grammar.nodes import EMPTY, Alternation, Literals, Node, Repeat, Sequence
+from .._work import spend
 from .assertions import END, END_OF_LAST_LINE, OPTIONAL_NEWLINE, START, looked_ahead
+from .boundaries import without_idle_boundaries
 from .dialects import IGNORE_CASE, VERBOSE, Fault, Mode
 from .lengths import counted_language
 from .parser import parse
 
 _MAX_ANALYSED_DEPTH = 12
+_STEPS_PER_PATTERN = 10
 _MAX_TRIMMED_PARTS = 1_000
 
 _ENCLOSED = re.compile(r"(\^?)\((?:\?:)?(.*)\)(\$?)", re.DOTALL)
@@ -41,14 +44,17 @@ class Language(NamedTuple):
 
 def language_of(pattern: str, mode: Mode, *, search: bool) -> Language:
     """The texts that match as a whole, or with `search` anywhere. Raises Fault or LimitError."""
+    spend(_STEPS_PER_PATTERN + len(pattern) // 48)
     if "|" in pattern and not mode.flags & (IGNORE_CASE | VERBOSE):
         literals = _literal_options(pattern, mode, search)
         if literals is not None:
             return Language(literals, is_plain=True)
-    tree, assertions, has_empty_class = parse(pattern, mode)
+    tree, may_assert, has_empty_class = parse(pattern, mode)
     anchoring = _Anchoring(search)
     tree = anchoring.rewrite_end(anchoring.rewrite_end(tree, at_start=True), at_start=False)
-    return Language(tree, anchoring.removed == assertions, has_empty_class)
+    if r"\b" in pattern:
+        tree = without_idle_boundaries(tree)
+    return Language(tree, not (may_assert and has_assertions(tree)), has_empty_class)
 
 
 @contextmanager

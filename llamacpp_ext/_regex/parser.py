@@ -1,7 +1,7 @@
 """Parses a pattern to grammar nodes and assertions.
 
-One loop reads tokens and keeps the open groups on a stack of its own. Only the language matters, so captures and
-laziness are dropped, and whatever depends on the order of backtracking or on captured text is refused.
+One loop reads tokens and keeps the open groups on a stack of its own. Only the language matters, so laziness is
+dropped, backreferences are written out, and whatever depends on the order of backtracking is refused.
 """
 
 from __future__ import annotations
@@ -13,8 +13,10 @@ from typing import NamedTuple
 
 from .._errors import LimitError
 from .._grammar.constructors import alternation, gather_literals, sequence
-from .._grammar.nodes import IMPOSSIBLE, MAX_COUNT, Alternation, CharSet, Literal, Node, Repeat, Sequence
+from .._grammar.nodes import EMPTY, IMPOSSIBLE, MAX_COUNT, Alternation, CharSet, Literal, Node, Repeat, Sequence
+from .._work import spend
 from .assertions import anchor, lookaround
+from .backreferences import Capture, Reference, expand
 from .characters import atom_node, character_node, class_end, read_escape
 from .dialects import ASCII, DOT_ALL, IGNORE_CASE, MULTILINE, UNICODE, VERBOSE, Bound, Dialect, Fault, Mode
 
@@ -31,7 +33,8 @@ _TOKENS = r"""
   | (?P<bracket>\[)
   | (?P<quantifier>(?:[?*+]|\{{(?:[0-9]*,|[0-9])[0-9]*\}})[?+]?)
   | (?P<anchor>[\^$]|\\[AZzbB])
-  | (?P<unsupported>\\(?![0-7]{{3}})[1-9]|\\k<|\(\?(?:P[=>]|[>(|R&0-9]))
+  | (?P<reference>\\(?![0-7]{{3}})[1-9][0-9]?|\\k<[\w$]+>|\(\?P=\w+\))
+  | (?P<unsupported>\(\?(?:P>|[>(|R&0-9]))
   | (?P<escape>\\)
   | (?P<dot>\.)
   | (?P<bar>\|)
@@ -47,6 +50,7 @@ _VERBOSE_TOKEN = re.compile(
     _TOKENS.format(also_special=r"\t-\r\ \#", also_skipped=r"|[\t-\r\ ]+|\#(?:[^\\\n]|\\.)*"), re.VERBOSE | re.DOTALL
 )
 _PROPERTY = re.compile(r"\\[pP](\{[^}]{0,100}\}|[A-Za-z])")
+_REFERENCE = re.compile(r"\\([1-9][0-9]?)|(?:\\k<|\(\?P=)([\w$]+)")
 _FLAGS = {"a": ASCII, "i": IGNORE_CASE, "m": MULTILINE, "s": DOT_ALL, "u": UNICODE, "x": VERBOSE}
 _COUNTS = {"?": (0, 1), "*": (0, None), "+": (1, None)}
 _LOOKAROUNDS = ("(?=", "(?!", "(?<=", "(?<!")
@@ -55,8 +59,8 @@ _UNSUPPORTED = {"(?>": "an atomic group", "(?(": "a conditional group", "(?|": "
 
 class Parsed(NamedTuple):
     tree: Node
-    assertions: int
-    """How many anchors and lookarounds the tree holds."""
+    may_assert: bool
+    """False if the tree holds no anchor and no lookaround."""
     has_empty_class: bool
 
 
@@ -78,6 +82,8 @@ class _Group:
     opening: str
     offset: int
     outer_mode: Mode
+    number: int = 0
+    """Above 0 if it captures."""
     options: list[Node] = field(default_factory=list)
     parts: list[Node] = field(default_factory=list)
 
@@ -95,15 +101,20 @@ class _Parser:
         self.group = _Group("", 0, mode)
         self.outer_groups: list[_Group] = []
         self.previous: str | None = None
-        self.assertions = 0
+        self.may_assert = False
+        self.group_count = 0
+        self.closed_groups: dict[str, int] = {}
+        """The numbers of the groups that a backreference may name by now, by their names and their numbers."""
+        self.wanted = {number or name for number, name in _REFERENCE.findall(pattern)}
         self.has_empty_class = False
         self.classes: dict[tuple[str, Mode], Node] = {}
 
     def parse(self) -> Parsed:
         pattern = self.pattern
-        for _ in range(MAX_TOKENS):
+        for count in range(MAX_TOKENS):
             token = (_VERBOSE_TOKEN if self.mode.flags & VERBOSE else _TOKEN).match(pattern, self.at)
             if token is None:
+                spend(2 * count)
                 break
             start, self.at = token.span()
             kind = token.lastgroup
@@ -114,7 +125,9 @@ class _Parser:
             raise LimitError(f"It has more than {MAX_TOKENS:,} parts.")
         if self.outer_groups:
             raise Fault("this ( is never closed", self.group.offset)
-        return Parsed(self.group.body(), self.assertions, self.has_empty_class)
+        if self.closed_groups:
+            return Parsed(expand(self.group.body()), self.may_assert, has_empty_class=True)
+        return Parsed(self.group.body(), self.may_assert, self.has_empty_class)
 
     def add_atom(self, node: Node) -> None:
         self.has_empty_class |= node is IMPOSSIBLE
@@ -130,6 +143,7 @@ class _Parser:
 
     def read_text(self, text: str, start: int) -> None:
         if self.mode.flags & IGNORE_CASE:
+            spend(2 * len(text))
             self.group.parts += (character_node(ord(character), self.mode) for character in text)
         else:
             self.group.parts.append(Literal(text))
@@ -155,7 +169,7 @@ class _Parser:
             raise Fault(fault.reason, start + fault.offset) from None
 
     def read_anchor(self, text: str, start: int) -> None:
-        self.assertions += 1
+        self.may_assert = True
         self.group.parts.append(anchor(text, self.mode))
 
     def read_quantifier(self, text: str, start: int) -> None:
@@ -178,7 +192,7 @@ class _Parser:
             raise Fault("a possessive quantifier is supported only on a single character or class", start)
         if self.mode.bound is Bound.UPPER or low == high:
             return Repeat(body, low, high)
-        self.assertions += 1
+        self.may_assert = True
         stopped = Sequence((Repeat(body, low, high), lookaround(body, negated=True)))
         return stopped if high is None else Alternation((stopped, Repeat(body, high, high)))
 
@@ -190,7 +204,9 @@ class _Parser:
         if len(self.outer_groups) == MAX_NESTING:
             raise LimitError(f"Its groups are nested more than {MAX_NESTING} deep.")
         self.outer_groups.append(self.group)
-        self.group = _Group(text, start, self.mode)
+        captures = text == "(" or text[-1] == ">"
+        self.group_count += captures
+        self.group = _Group(text, start, self.mode, self.group_count if captures else 0)
         if text[-1] == "!":
             self.mode = self.mode.negated
 
@@ -201,8 +217,12 @@ class _Parser:
         self.mode = closed.outer_mode
         body = closed.body()
         if closed.opening in _LOOKAROUNDS:
-            self.assertions += 1
+            self.may_assert = True
             body = lookaround(body, behind="<" in closed.opening, negated="!" in closed.opening)
+        elif closed.number and self.wanted:
+            names = self.wanted & {str(closed.number), closed.opening.partition("<")[2][:-1]}
+            self.closed_groups.update(dict.fromkeys(names, closed.number))
+            body = Capture("", body, group=closed.number) if names else body
         self.group.parts.append(body)
 
     def read_flags(self, text: str, start: int) -> None:
@@ -217,9 +237,14 @@ class _Parser:
         flags = (flags | sum(map(_FLAGS.__getitem__, set(added)))) & ~sum(map(_FLAGS.__getitem__, set(removed)))
         self.mode = self.mode._replace(flags=flags)
 
+    def read_reference(self, text: str, start: int) -> None:
+        name = "".join(_REFERENCE.findall(text)[0])
+        if name not in self.closed_groups:
+            raise Fault(f"{text[:40]} refers to no group that ends before it", start)
+        self.group.parts.append(Reference("", EMPTY, group=self.closed_groups[name], mode=self.mode, offset=start))
+
     def read_unsupported(self, text: str, start: int) -> None:
-        is_reference = text[0] == "\\" or text == "(?P="
-        name = "a backreference" if is_reference else _UNSUPPORTED.get(text, "a recursive group")
+        name = _UNSUPPORTED.get(text, "a recursive group")
         raise Fault(f"{name} cannot be enforced; rewrite the pattern without it", start)
 
     def read_unknown(self, text: str, start: int) -> None:

@@ -35,7 +35,7 @@ _LONGEST_DETERMINISED = 10_000
 def regex(pattern: str | re.Pattern[str]) -> Constraint[str]:
     """The texts for which `re.fullmatch(pattern, text)` holds. A compiled pattern keeps its flags.
 
-    Backreferences, conditional groups and atomic groups are refused.
+    Conditional groups, atomic groups and backreferences to a group with many values are refused.
     """
     source, flags = (pattern.pattern, pattern.flags) if isinstance(pattern, re.Pattern) else (pattern, 0)
     if not isinstance(source, str):

@@ -10,12 +10,13 @@ import re
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Callable
-from functools import cache, lru_cache
+from functools import cache
 from itertools import chain
 
 import numpy as np
 
 from .._grammar.ranges import EVERYTHING, Ranges, inverted, merged, of_characters
+from .._work import cached, spend
 from .dialects import ASCII, DOT_ALL, Bound, Mode
 
 _ASCII_CLASSES = {
@@ -55,6 +56,8 @@ _UNIFORM_BLOCKS = (
     *((0xF0000, 0xFFFFD), (0x100000, 0x10FFFD)),  # For private use.
 )
 _END_OF_CASES = 0x20000
+_STEPS_PER_LOOKUP = 100
+_STEPS_PER_PROPERTY = 4_000
 
 
 def line_ends(bound: Bound) -> Ranges:
@@ -66,7 +69,7 @@ def dot(mode: Mode) -> Ranges:
     return EVERYTHING if mode.flags & DOT_ALL else inverted(line_ends(mode.bound.opposite))
 
 
-@cache
+@cached
 def shorthand(letter: str, mode: Mode) -> Ranges:
     r"""The set of \d, \s, \w or their capitals."""
     if letter.isupper():
@@ -96,6 +99,7 @@ def with_other_cases(ranges: Ranges, mode: Mode) -> Ranges:
     codes, partners = _case_table(bool(mode.flags & ASCII), mode.bound is Bound.LOWER)
     cased = set(chain.from_iterable(codes[bisect_left(codes, low) : bisect_right(codes, high)] for low, high in ranges))
     others = set(chain.from_iterable(map(partners.__getitem__, cased))) - cased
+    spend((len(ranges) + len(cased) + len(others)) // 8)
     return merged((*ranges, *((other, other) for other in others)))
 
 
@@ -109,10 +113,11 @@ def _python_set(letter: str) -> Ranges:
     return tuple((run.start(), run.end() - 1) for run in runs)
 
 
-@lru_cache(maxsize=256)
+@cached
 def _rust_set(escape: str) -> Ranges | None:
     from pydantic_core import SchemaError, SchemaValidator, core_schema  # Few patterns need it.
 
+    spend(_STEPS_PER_LOOKUP)
     try:
         any_outside, any_inside = (
             SchemaValidator(core_schema.str_schema(pattern=f"[{negation}{escape}]")).isinstance_python
@@ -120,6 +125,7 @@ def _rust_set(escape: str) -> Ranges | None:
         )
     except SchemaError:
         return None
+    spend(_STEPS_PER_PROPERTY)
     ranges = []
     for start, end in _VARIED_BLOCKS:
         text = _characters(start, end)

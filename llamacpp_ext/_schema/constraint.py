@@ -15,10 +15,11 @@ from pydantic_core import to_jsonable_python
 
 from .._constraint import Constraint, pickled_as, restores
 from .._errors import ConstraintError, LimitError
-from .._grammar.nodes import IMPOSSIBLE
+from .._grammar.nodes import IMPOSSIBLE, Node
 from .._partial_json import partial_value
 from .._places import Place, json_places
 from .faults import MAX_BYTES, Fault
+from .forms import Term
 from .lower.context import Context
 from .lower.lowering import lower
 from .lower.syntax import syntax_for
@@ -65,14 +66,8 @@ class SchemaConstraint(Constraint[Any]):
         self._options = options
         try:
             reader, context = self._read(document)
-            root = reader.root()
-            value = lower(root, context)
-            while value is IMPOSSIBLE or (context.may_have_dead_rules and matches_nothing(value)):
-                if context.extra_keys or not context.narrowed:
-                    raise why_impossible(root, context)
-                # Closing objects can leave recursion as the only way to satisfy them. Try again with extra keys.
-                context = Context(context.normalizer, context.syntax, True, context.any_order)
-                value = lower(root, context)
+            with context.normalizer.effort:
+                value, context = _lowered(reader.root(), context)
         except Fault as fault:
             raise located(fault, document, neighbours) from None
         except RecursionError:
@@ -135,11 +130,23 @@ class SchemaConstraint(Constraint[Any]):
             return SchemaConstraint(self._document(), self._neighbours, options, may_change=False).matches(candidate)
 
         reader, context = self._read(self._document())
-        return diagnose(text, reader.root(), context, accepts, self._options.whitespace)
+        with context.normalizer.effort:
+            return diagnose(text, reader.root(), context, accepts, self._options.whitespace)
 
     def __reduce__(self) -> tuple[Any, ...]:
         neighbours = {label: _plain(document) for label, document in self._neighbours.items()}
         return pickled_as("schema", _plain(self._document()), neighbours, self._options._asdict())
+
+
+def _lowered(root: Term, context: Context) -> tuple[Node, Context]:
+    value = lower(root, context)
+    while value is IMPOSSIBLE or (context.may_have_dead_rules and matches_nothing(value)):
+        if context.extra_keys or not context.narrowed:
+            raise why_impossible(root, context)
+        # Closing objects can leave recursion as the only way to satisfy them. Try again with extra keys.
+        context = Context(context.normalizer, context.syntax, True, context.any_order)
+        value = lower(root, context)
+    return value, context
 
 
 def _plain(document: Document) -> tuple[Any, ...]:

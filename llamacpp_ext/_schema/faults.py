@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import reprlib
-import time
 from collections.abc import Iterable
 from typing import TypeVar
 
 from .._errors import ConstraintError, Error, LimitError
+from .._work import Meter
 
 T = TypeVar("T")
 
@@ -21,10 +21,12 @@ MAX_CASES = 5_000
 """The most cases of one JSON type that an intersection of two unions may have."""
 MAX_MINIMUM = 1_000_000
 """The largest minLength, minItems, minContains and minProperties."""
-MAX_STEPS = 1_000_000
+MAX_STEPS = 1_500_000
 """Steps of work beyond reading the schema once. A step takes a few microseconds."""
-MAX_SECONDS = 5.0
-"""Of CPU time. A step that combines automata can take far longer than others, so counting steps is not enough."""
+_TOO_MUCH_WORK = (
+    f"the schema takes more than {MAX_STEPS:,} steps to compile. "
+    "Simplify its combinators, patterns and multiples, or name some of them in `ignore`."
+)
 
 
 class EndlessReferenceError(ConstraintError, LimitError):
@@ -73,27 +75,8 @@ def limited_cases(cases: Iterable[T]) -> tuple[T, ...]:
     return tuple(distinct)
 
 
-class Effort:
-    """Counts the work that can grow faster than the schema, and raises past MAX_STEPS or MAX_SECONDS."""
+class Effort(Meter):
+    """Counts the work that can grow faster than the schema, and raises past MAX_STEPS."""
 
     def __init__(self) -> None:
-        self._steps = 0
-        self._started: float | None = None
-
-    def spend(self, steps: int) -> None:
-        before = self._steps
-        self._steps += steps
-        if before >> 6 == self._steps >> 6:  # The limits are checked once in 64 steps.
-            return
-        if self._steps > MAX_STEPS:
-            raise too_complex(f"the schema takes more than {MAX_STEPS:,} steps to compile")
-        self.check_time()
-
-    def check_time(self) -> None:
-        if self._started is None:
-            self._started = time.thread_time()
-        elif time.thread_time() - self._started > MAX_SECONDS:
-            raise LimitError(
-                f"the schema takes more than {MAX_SECONDS:g} seconds to compile. "
-                "Simplify its combinators, patterns and multiples, or name some of them in `ignore`."
-            )
+        super().__init__(MAX_STEPS, _TOO_MUCH_WORK)

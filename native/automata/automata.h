@@ -31,6 +31,7 @@ typedef enum { LX_INTERSECTION = 0, LX_UNION, LX_DIFFERENCE } lx_operation;
 typedef struct {
     uint32_t *words;
     size_t size;
+    uint64_t work; /* the elementary steps that the call took, also if it failed */
 } lx_automaton;
 
 typedef struct {

@@ -251,22 +251,34 @@ static uint32_t enter_state(builder *b, const lx_list *key) {
     return close_seeds(b, 0);
 }
 
-static void find_readable(builder *b, uint32_t id, uint64_t *readable) {
+/* Marks the symbols that some thread can read, and as `changes` those that may lead elsewhere than the one before. */
+static void find_readable(builder *b, uint32_t id, uint64_t *readable, uint64_t *changes) {
     const lx_list *threads = list_of(b, id);
     size_t words = b->expression.class_words;
+    bool has_assertions = b->lookbehinds.size > 0;
     lx_spend(&b->job->work, words + threads->size);
     memset(readable, 0, words * sizeof *readable);
+    memset(changes, 0, (words + 1) * sizeof *changes);
     for (uint32_t at = 0; at < threads->size; at++) {
         const lx_nfa_state *state = b->nfa.all.at[lx_low(threads->items[at])];
+        has_assertions |= lx_high(threads->items[at]) != NEVER;
         if (state->id == LX_NFA_END) continue;
         const lx_term *term = state->id == LX_NFA_ANYTHING ? NULL : &b->expression.terms.at[state->term];
         if (!term || term->classes) {
             lx_spend(&b->job->work, words);
-            for (size_t word = 0; word < words; word++) readable[word] |= term ? term->classes[word] : UINT64_MAX;
+            for (uint64_t word = 0, carry = 0; word < words; word++) {
+                uint64_t classes = term ? term->classes[word] : UINT64_MAX;
+                readable[word] |= classes;
+                changes[word] |= classes ^ (classes << 1 | carry);
+                carry = classes >> 63;
+            }
         } else if (term->words[state->progress] != LX_NONE) {
             lx_add_class(readable, term->words[state->progress]);
+            lx_add_class(changes, term->words[state->progress]);
+            lx_add_class(changes, term->words[state->progress] + 1);
         }
     }
+    if (has_assertions) memset(changes, 0xFF, words * sizeof *changes);
 }
 
 static lx_dfa explore(builder *b) {
@@ -274,20 +286,24 @@ static lx_dfa explore(builder *b) {
     lx_dfa dfa = {0};
     lx_words queue = {0};
     uint64_t *readable = LX_NEW(&job->arena, uint64_t, b->expression.class_words);
+    uint64_t *changes = LX_NEW(&job->arena, uint64_t, b->expression.class_words + 1);
     LX_ADD(job, b->seeds, lx_nfa_enter(&b->nfa, 0, LX_NFA_END));
     lx_dfa_state_for(job, &queue, state_key(b));
     for (size_t next = 0; next < queue.size; next++) {
-        uint32_t threads = enter_state(b, list_of(b, queue.at[next]));
+        uint32_t threads = enter_state(b, list_of(b, queue.at[next])), target = LX_NONE;
         lx_dfa_add_state(job, &dfa, accepts(b, threads));
-        find_readable(b, threads, readable);
+        find_readable(b, threads, readable, changes);
         for (uint32_t symbol = 0; symbol < b->expression.alphabet.class_count; symbol++) {
             if (!readable[symbol / 64]) symbol |= 63;
             if (!lx_has_class(readable, symbol)) continue;
-            b->symbol = symbol;
-            b->moment++;
-            read_symbol(b, threads);
-            if (!b->seeds.size) continue;
-            lx_dfa_add_arc(job, &dfa, (lx_arc){symbol, symbol + 1, lx_dfa_state_for(job, &queue, state_key(b))});
+            lx_spend(&job->work, 1);
+            if (lx_has_class(changes, symbol)) {
+                b->symbol = symbol;
+                b->moment++;
+                read_symbol(b, threads);
+                target = b->seeds.size ? lx_dfa_state_for(job, &queue, state_key(b)) : LX_NONE;
+            }
+            if (target != LX_NONE) lx_dfa_add_arc(job, &dfa, (lx_arc){symbol, symbol + 1, target});
         }
     }
     return dfa;
@@ -312,5 +328,5 @@ static void determinize(void *argument) {
 lx_outcome lx_automaton_determinize(const char *expression, size_t size, uint32_t max_states, uint64_t max_work,
                                     lx_automaton *result) {
     request asked = {expression, size, result};
-    return lx_job_run(determinize, &asked, max_states, max_work);
+    return lx_job_run(determinize, &asked, max_states, max_work, &result->work);
 }

@@ -90,7 +90,7 @@ lx_automaton lx_dfa_write(lx_job *job, const lx_dfa *dfa, const lx_alphabet *alp
             *out++ = arc.target;
         }
     }
-    return (lx_automaton){words, size};
+    return (lx_automaton){.words = words, .size = size};
 }
 
 void lx_automaton_free(lx_automaton *automaton) {

@@ -142,6 +142,10 @@ lx_expression lx_expression_read(lx_job *job, const char *bytes, size_t size) {
         word += 2 + word[1];
     } while (word < end);
     for (size_t at = 0; at < e.terms.size; at++) check_term(&e.terms.at[at], e.terms.size);
+    for (uint32_t at = 1; at < e.terms.size; at++) {
+        uint32_t *longest = lx_longest_repeat(&e, &e.terms.at[at]);
+        if (longest && (!*longest || e.terms.at[*longest].words[2] < e.terms.at[at].words[2])) *longest = at;
+    }
     cut_letters(job, &e);
     find_classes(job, &e);
     for (size_t at = 0; at < e.terms.size; at++) name_classes(job, &e, &e.terms.at[at]);

@@ -10,6 +10,8 @@ typedef struct {
     uint32_t *words;   /* a text's are classes, or LX_NONE for a surrogate */
     uint64_t *classes; /* of a set, a bit each */
     bool is_any;       /* a set of every letter */
+    /* Of the repeats of this term, the longest that may be empty and the longest with one count. 0 if there is none. */
+    uint32_t longest_repeats[2];
 } lx_term;
 
 typedef struct {
@@ -19,6 +21,13 @@ typedef struct {
 } lx_expression;
 
 lx_expression lx_expression_read(lx_job *job, const char *bytes, size_t size);
+
+/* Where the body of a bounded repeat notes the longest repeat that ends as this one does. NULL for any other term. */
+static inline uint32_t *lx_longest_repeat(const lx_expression *expression, const lx_term *term) {
+    if (term->kind != LX_EXPRESSION_REPEAT || term->words[2] == LX_NONE) return NULL;
+    if (term->words[1] && term->words[1] != term->words[2]) return NULL;
+    return &expression->terms.at[term->words[0]].longest_repeats[term->words[1] != 0];
+}
 
 static inline bool lx_has_class(const uint64_t *classes, uint32_t symbol) {
     return classes[symbol / 64] >> symbol % 64 & 1;

@@ -88,10 +88,10 @@ static void measure(void *argument) {
 
 lx_outcome lx_automaton_accepts(const char *automaton, size_t size, const char *text, size_t text_size, bool *accepts) {
     request asked = {.automaton = automaton, .size = size, .text = text, .text_size = text_size, .accepts = accepts};
-    return lx_job_run(run_text, &asked, LX_NONE, UINT64_MAX);
+    return lx_job_run(run_text, &asked, LX_NONE, UINT64_MAX, NULL);
 }
 
 lx_outcome lx_automaton_measure(const char *automaton, size_t size, lx_extent *extent) {
     request asked = {.automaton = automaton, .size = size, .extent = extent};
-    return lx_job_run(measure, &asked, LX_NONE, UINT64_MAX);
+    return lx_job_run(measure, &asked, LX_NONE, UINT64_MAX, NULL);
 }

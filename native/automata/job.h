@@ -26,8 +26,9 @@ typedef struct {
     const void *request;
 } lx_job;
 
-/* Runs work(job), and frees all that the job owns. */
-lx_outcome lx_job_run(void (*work)(void *), const void *request, uint32_t max_states, uint64_t max_work);
+/* Runs work(job), and frees all that the job owns. Sets *spent, unless that is NULL, to the steps that it took. */
+lx_outcome lx_job_run(void (*work)(void *), const void *request, uint32_t max_states, uint64_t max_work,
+                      uint64_t *spent);
 
 void *lx_job_grow(lx_job *job, const void *items, size_t count, size_t *room, size_t size);
 

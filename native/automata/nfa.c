@@ -56,7 +56,14 @@ lx_nfa lx_nfa_new(lx_job *job, const lx_expression *expression) {
     return nfa;
 }
 
-uint32_t lx_nfa_enter(lx_nfa *nfa, uint32_t term, uint32_t then) { return state_at(nfa, term, 0, then); }
+/* x{0,3} is entered as x{0,20} after 17 rounds. The two then share their states, as the digits of a numeric range do.
+ */
+uint32_t lx_nfa_enter(lx_nfa *nfa, uint32_t term, uint32_t then) {
+    const lx_term *terms = nfa->expression->terms.at;
+    const uint32_t *longest = term ? lx_longest_repeat(nfa->expression, &terms[term]) : NULL;
+    if (!longest) return state_at(nfa, term, 0, then);
+    return state_at(nfa, *longest, terms[*longest].words[2] - terms[term].words[2], then);
+}
 
 void lx_nfa_expand(lx_nfa *nfa, lx_nfa_state *state) {
     const lx_term *term = &nfa->expression->terms.at[state->term];

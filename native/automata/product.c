@@ -64,5 +64,5 @@ static void combine(void *argument) {
 lx_outcome lx_automaton_combine(lx_operation operation, const char *left, size_t left_size, const char *right,
                                 size_t right_size, uint32_t max_states, uint64_t max_work, lx_automaton *result) {
     request asked = {operation, {left, right}, {left_size, right_size}, result};
-    return lx_job_run(combine, &asked, max_states, max_work);
+    return lx_job_run(combine, &asked, max_states, max_work, &result->work);
 }

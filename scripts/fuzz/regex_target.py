@@ -21,6 +21,7 @@ from llamacpp_ext._automata import algebra
 from llamacpp_ext._automata.algebra import encode
 from llamacpp_ext._grammar.automaton import Automaton
 from llamacpp_ext._native_automata import lib
+from llamacpp_ext._regex.characters import POSIX_CLASS
 from llamacpp_ext._regex.dialects import Bound, Dialect, Mode
 from llamacpp_ext._regex.parser import parse
 from llamacpp_ext._schema.sets.strings import StringSet
@@ -36,6 +37,7 @@ _PATTERNS = [
     r"[^\W\d_]++\s*(?P<name>[]\-^]|\N{DIGIT ONE}|\101)",
     r"[[:alpha:]&&[^b]]|\p{Greek}|\ud83d\ude00",
     r"(x*y?)*z(a{1,3}b?){2,5}",
+    r"(a|b1?)?(?P<n>[ab]?)\1+(?!\2)(?P=n)\b",
     r"a\|b|c\\|\(d\)",
 ]
 _MAX_STATES = 2_000
@@ -80,6 +82,7 @@ def _check_pattern(pattern: str, rng: random.Random) -> None:
     letters = [*pattern, *"ab1 \n\xe9"]
     texts = ["".join(rng.choices(letters, k=rng.randrange(6))) for _ in range(30)]
     try:
+        assert not POSIX_CLASS.search(pattern), "`re` has no POSIX classes"
         with warnings.catch_warnings(), _time_limit():
             warnings.simplefilter("ignore")
             compiled = re.compile(pattern)

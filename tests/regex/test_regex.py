@@ -106,8 +106,8 @@ def test_syntax_beyond_python(pattern, accepted, rejected):
 @pytest.mark.parametrize(
     ("pattern", "position", "reason"),
     [
-        (r"(a)b\1", 4, "backreference"),
-        (r"(?P<n>a)(?P=n)", 8, "backreference"),
+        (r"(a+)b\1", 5, "backreference"),
+        (r"(?P<n>a+)(?P=n)", 9, "backreference"),
         (r"(a)?(?(1)b)", 4, "conditional"),
         (r"(?>a|ab)c", 0, "atomic"),
         (r"(ab)*+", 4, "possessive"),

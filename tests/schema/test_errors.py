@@ -41,7 +41,7 @@ def nested(depth, wrap):
         ({"enum": "ab"}, "#/enum: expected a list"),
         ({"const": float("nan")}, "#/const: expected a JSON value"),
         ({"items": {"pattern": "("}}, "#/items/pattern: "),
-        ({"pattern": r"(a)\1"}, 'ignore={"pattern"}'),
+        ({"pattern": r"(a+)\1"}, 'ignore={"pattern"}'),
         ({"$ref": "#/$defs/missing"}, "#/$ref: '#/$defs/missing' points to nothing"),
         ({"$schema": "http://json-schema.org/draft-03/schema#"}, "#/$schema: draft-03 is not supported"),
         (False, "#: is impossible"),
@@ -99,13 +99,6 @@ BLOW_UPS = {
 def test_blow_ups_are_limit_errors(name):
     with pytest.raises(lx.LimitError):
         lx.json_schema(BLOW_UPS[name]())
-
-
-@pytest.mark.parametrize("value", [lambda n: {"pattern": f"^a{n}"}, lambda n: {"multipleOf": n + 3}])
-def test_many_automata_count_towards_the_time_limit(monkeypatch, value):
-    monkeypatch.setattr("llamacpp_ext._schema.faults.MAX_SECONDS", -1)
-    with pytest.raises(lx.LimitError, match="seconds to compile"):
-        lx.json_schema(record(**{f"k{n}": value(n) for n in range(3)}))
 
 
 def test_large_but_plain_schemas_compile():

@@ -117,9 +117,9 @@ def test_syntax_that_only_some_dialects_have(pattern, inside, outside):
 @pytest.mark.parametrize(
     ("pattern", "reason"),
     [
-        (r"(a)\1", "backreference"),
+        (r"(a+)\1", "backreference"),
         ("*.js", "position 0"),
-        ("^[[:alpha:]]+$", "so differently"),
+        ("^[a[b]]+$", "so differently"),
         (5, "must be a string"),
     ],
 )

@@ -66,7 +66,6 @@ class Context:
             for strings in form.strings:
                 options.append(self.string(strings))
             for numbers in form.numbers:
-                self.normalizer.effort.check_time()
                 options.append(numbers.lower(max_digits=self.syntax.max_digits))
         except Error as error:
             raise Fault(path, str(error), type(error)) from None
@@ -79,7 +78,6 @@ class Context:
             self._automata.add(node)
             states = node.automaton.state_count if isinstance(node, Lexeme) else 0
             self.normalizer.effort.spend(_STEPS_PER_STATE * states)
-            self.normalizer.effort.check_time()
         return node
 
     def after_comma(self, element: Node) -> Node:

@@ -50,8 +50,6 @@ class Normalizer:
     def form(self, term: Term) -> Form:
         form = term.form
         if form is None:
-            if type(term) is Subschema and "pattern" in term.keywords:
-                self.effort.check_time()
             if type(term) is Subschema and term.keywords.isdisjoint(COMBINING):
                 try:
                     form = assertions.satisfying(term, self.terms)

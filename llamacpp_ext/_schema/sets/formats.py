@@ -6,12 +6,12 @@ validators agree. `maybe_valid` matches all that even a lenient validator accept
 
 from __future__ import annotations
 
-from functools import cache
 from typing import NamedTuple
 
 from ..._regex.dialects import ASCII, DOT_ALL, Bound, Dialect, Mode
 from ..._regex.language import Language, language_of
 from ..._regex.search import Bounded
+from ..._work import cached
 
 _HEX = "[0-9A-Fa-f]"
 
@@ -155,12 +155,12 @@ FORMATS = {
 }
 
 
-@cache
+@cached
 def formatted(name: str, bound: Bound) -> Bounded:
     valid, maybe_valid, max_length = FORMATS[name]
     if bound is Bound.UPPER:
-        return Bounded(name, parsed(maybe_valid))
-    return Bounded(name, parsed(valid), max_length)
+        return Bounded(name, ("format", bound), parsed(maybe_valid))
+    return Bounded(name, ("format", bound), parsed(valid), max_length)
 
 
 def parsed(pattern: str) -> Language:

@@ -20,22 +20,20 @@ from typing import ClassVar, NamedTuple, Protocol
 from ..._automata import ANY_TEXT, NO_TEXT, determinize, difference
 from ..._automata.algebra import measure
 from ..._automata.counted import Counted, is_within, least
-from ..._automata.expression import Assertion
+from ..._automata.expression import has_assertions
 from ..._automata.listing import texts_of
 from ..._errors import ConstraintError, LimitError
-from ..._grammar.nodes import IMPOSSIBLE, Lexeme, Literal, Literals, Node, Spelling, children
-from ..._grammar.walk import reachable
+from ..._grammar.nodes import IMPOSSIBLE, Lexeme, Literal, Literals, Node, Spelling
 from ..._regex.dialects import Bound
 from ..._regex.language import Language, blaming, is_text
 from ..._regex.search import Bounded, searched
 from ..._regex.spelling import json_string_of
+from ..._work import cached, memo, spend
 from .formats import FORMATS, formatted
 
 _ANY_VALUE = Lexeme(ANY_TEXT, Spelling.JSON_ANY, name="string")
 _ANY_KEY = Lexeme(ANY_TEXT, Spelling.JSON_CANONICAL, name="key")
 _OF_A_TYPE = "<the Python type's format>"
-_MAX_CACHED_BYTES = 16 << 20
-_ENTRY_BYTES = 200
 
 
 class _Condition(NamedTuple):
@@ -101,8 +99,7 @@ class StringSet:
     @lru_cache(maxsize=512)
     def matching(node: Node) -> StringSet:
         """The strings that `node` matches as a whole. It may hold assertions."""
-        is_plain = not any(type(part) is Assertion for part in reachable([node], children))
-        exact = Bounded(_OF_A_TYPE, Language(node, is_plain))
+        exact = Bounded(_OF_A_TYPE, node, Language(node, not has_assertions(node)))
         return StringSet(frozenset({_Condition(_OF_A_TYPE, False, exact=exact)}))
 
     @staticmethod
@@ -116,6 +113,7 @@ class StringSet:
     def __and__(self, other: StringSet) -> StringSet:
         if self is _ANY or other is _ANY:
             return other if self is _ANY else self
+        spend(sum(len(each.conditions) + len(each.excluded) + len(each.values or ()) for each in (self, other)) // 64)
         conditions, last_steps = self.conditions | other.conditions, self.last_steps | other.last_steps
         low, high = max(self.low, other.low), least(self.high, other.high)
         excluded = self.excluded | other.excluded
@@ -216,43 +214,44 @@ def _texts(values: Iterable[str]) -> list[str]:
     return ordered if is_text("".join(ordered)) else list(filter(is_text, ordered))
 
 
-class _Conjunctions:
-    """Caches the intersections of conditions. Schemas add them one at a time, so most take one product automaton."""
-
-    def __init__(self) -> None:
-        self._known: dict[frozenset[_Condition], Counted] = {}
-        self._bytes = 0
-
-    def language(self, conditions: frozenset[_Condition]) -> Counted:
-        language = self._known.get(conditions)
-        if language is not None:
-            return language
-        language, missing = Counted(ANY_TEXT), sorted(conditions, key=lambda each: (each.negated, each[:2]))
-        for condition in missing:
-            if (rest := self._known.get(conditions - {condition})) is not None:
-                language, missing = rest, [condition]
-                break
-        for condition in missing:
-            if language.automaton != NO_TEXT:
-                other = condition.counted()
-                with blaming(condition.text):
-                    language = language.intersect(other)
-        self._bytes += len(language.automaton.data) + _ENTRY_BYTES * len(conditions)
-        if self._bytes > _MAX_CACHED_BYTES:
-            self._known, self._bytes = {}, 0
-        self._known[conditions] = language
+def _conjunction(conditions: frozenset[_Condition]) -> Counted:
+    """Schemas add conditions one at a time, so most conjunctions take one product with an earlier one."""
+    known = memo()
+    language: Counted | None = known.get(conditions)
+    if language is not None:
         return language
+    spend(len(conditions) + len(conditions) ** 2 // 64)
+    language, missing = Counted(ANY_TEXT), sorted(conditions, key=lambda each: (each.negated, each[:2]))
+    for condition in missing:
+        if (rest := known.get(conditions - {condition})) is not None:
+            language, missing = rest, [condition]
+            break
+    for condition in missing:
+        if language.automaton != NO_TEXT:
+            other = condition.counted()
+            with blaming(condition.text):
+                language = language.intersect(other)
+    known[conditions] = language
+    return language
 
 
-_conjunctions = _Conjunctions()
-
-
-@lru_cache(maxsize=1024)
 def _lowered(strings: StringSet, key: bool) -> Node:
     """The node of a set that lists no values, allowed or excluded."""
+    if len(strings.conditions) < 2:
+        return _lowered_alone(strings, key)
+    known = memo()
+    if (strings, key) not in known:
+        lengths = Counted(ANY_TEXT, strings.low, strings.high)
+        known[strings, key] = _lexeme(_conjunction(strings.conditions).intersect(lengths), key) or IMPOSSIBLE
+    node: Node = known[strings, key]
+    return node
+
+
+@cached
+def _lowered_alone(strings: StringSet, key: bool) -> Node:
     lengths = Counted(ANY_TEXT, strings.low, strings.high)
-    if len(strings.conditions) != 1:
-        return _lexeme(_conjunctions.language(strings.conditions).intersect(lengths), key) or IMPOSSIBLE
+    if not strings.conditions:
+        return _lexeme(lengths, key) or IMPOSSIBLE
     (condition,) = strings.conditions
     source = None if condition.negated else condition.bounded.plain_tree
     has_lengths = strings.low or strings.high is not None

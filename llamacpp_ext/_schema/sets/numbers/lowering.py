@@ -16,6 +16,7 @@ from ...._errors import LimitError
 from ...._grammar.automaton import Automaton
 from ...._grammar.constructors import alternation, optional, sequence
 from ...._grammar.nodes import IMPOSSIBLE, Alternation, Lexeme, Literal, Literals, Node, Rule
+from ...._work import cached, spend
 from . import ranges
 from .extent import Caps, Side, caps_of, clipped, side_of
 from .multiples import EXACT_DIGITS, multiples, near_misses, remainders, too_many_remainders
@@ -42,27 +43,22 @@ _MANY_OPTIONS = 32
 _READABLE_HOLES = 8
 _FEW_INTEGERS = 32
 _MANY_REMAINDERS = 100
+_STEPS_PER_SET = 30
 _MINUS = Literal("-")
 _PLAIN_EXPONENTS = range(-4, 16)
 """`json.dumps` writes an exponent outside these."""
 _STEPPED_SMALL_EXPONENTS = range(-24, _PLAIN_EXPONENTS.start)
 
 
+@cached
 def lower(numbers: NumberSet, max_digits: int) -> Node:
-    steps = [*numbers.avoided, numbers.step or 1]
-    # Large results stay out of the cache, which counts entries and not bytes.
-    if len(numbers.listed or numbers.excluded) > _FEW_INTEGERS or max(map(remainders, steps)) > _MANY_REMAINDERS:
-        return _lower(numbers, max_digits)
-    return _lower_cached(numbers, max_digits)
-
-
-def _lower(numbers: NumberSet, max_digits: int) -> Node:
     if numbers.listed is not None:
         return _literals(sorted(numbers.listed, key=lambda value: (value.exact, value.double is None)), numbers)
     if numbers.is_empty:
         return IMPOSSIBLE
     if len(numbers.excluded) > MAX_EXCLUDED and not numbers.integer:
         raise LimitError(f"More than {MAX_EXCLUDED} numbers are excluded. Allow only integers, or use bounds.")
+    spend(_STEPS_PER_SET * (1 + len(numbers.excluded)))
     positive, negative = side_of(numbers, 1, max_digits), side_of(numbers, -1, max_digits)
     if numbers.integer and numbers.minima:
         # A model that wants a negative number must not be led into "-0".
@@ -82,9 +78,6 @@ def _lower(numbers: NumberSet, max_digits: int) -> Node:
         automaton = _determinize_in_parts(source)
         source = source if len(numbers.excluded) <= _READABLE_HOLES else None
     return IMPOSSIBLE if automaton == NO_TEXT else Lexeme(automaton, name=name, source=source)
-
-
-_lower_cached = lru_cache(maxsize=512)(_lower)
 
 
 def _determinize_in_parts(node: Node) -> Automaton:
@@ -166,6 +159,7 @@ def _stepped(numbers: NumberSet, positive: Side, negative: Side, caps: Caps) -> 
         scientific = _signed(positive, negative, lambda side: _stepped_scientific(side, step, avoided, caps))
         return plain if scientific is IMPOSSIBLE else union(plain, determinize(scientific), max_states=_MAX_STATES)
     except LimitError:
+        spend(0)  # Raises if it was the schema's limit on work that struck.
         raise too_many_remainders(max([*avoided, step or 1], key=remainders)) from None
 
 
@@ -207,14 +201,17 @@ def _few_members(numbers: NumberSet, positive: Side, negative: Side) -> list[Val
         for sign, side in ((-1, negative), (1, positive))
         for low, high in (side.integers if step.denominator == 1 else clipped(side.decimals, 0, 10**side.whole_digits))
     ]
-    if sum(last - first + 1 for _, first, last in spans) > most:
+    count = sum(last - first + 1 for _, first, last in spans)
+    if count > most:
         return None
+    spend(count * (1 + len(numbers.avoided)))
     members = sorted({sign * factor * step for sign, first, last in spans for factor in range(first, last + 1)})
     return [Value.computed(member) for member in members if all(member % exact for exact in numbers.avoided)]
 
 
 def _literals(values: Iterable[Value], numbers: NumberSet) -> Node:
     texts = dict.fromkeys(text for value in values for text in _spellings(value, bool(numbers.integer)))
+    spend(sum(map(len, texts)) // 16)
     return Literals(tuple(texts)) if texts else IMPOSSIBLE
 
 

@@ -8,13 +8,13 @@ intersected with well-formed numerals or subtracted from them.
 from __future__ import annotations
 
 import math
-from functools import lru_cache
 
 from ...._automata import determinize, minimize
 from ...._errors import LimitError
 from ...._grammar.automaton import Automaton, Edge
 from ...._grammar.constructors import alternation, optional, repeat, sequence
 from ...._grammar.nodes import Lexeme, Literal
+from ...._work import cached, spend
 from .ranges import POINT, digits
 from .values import Exact, places_of, plain_text
 
@@ -34,7 +34,7 @@ def remainders(step: Exact) -> int:
     return modulus
 
 
-@lru_cache(maxsize=16)
+@cached
 def multiples(step: Exact) -> Automaton:
     """The signed numerals without exponent that are multiples of `step`."""
     modulus = remainders(step)
@@ -49,7 +49,7 @@ def multiples(step: Exact) -> Automaton:
     return determinize(sequence(alternation(zero, sequence(whole, zeros)), fraction))
 
 
-@lru_cache(maxsize=16)
+@cached
 def near_misses(places: int) -> Automaton:
     """The numerals that differ from some number with `places` places only beyond a double's precision, if at all."""
     options = []
@@ -68,6 +68,7 @@ def too_many_remainders(step: Exact) -> LimitError:
 
 
 def _whole_states(modulus: int) -> list[tuple[bool, list[Edge]]]:
+    spend(modulus)
     states = [
         (remainder == 0, [(_ZERO + digit, _ZERO + digit, (remainder * 10 + digit) % modulus) for digit in range(10)])
         for remainder in range(modulus)
@@ -95,6 +96,7 @@ def _by_remainder(modulus: int, scaled_step: int, places: int) -> Automaton:
         edges += edges_to(ord("."), places, -remainder * 10**places)
         edges.sort()
     for places_left, owed in pending:
+        spend(2)
         if places_left:
             unit = 10 ** (places_left - 1)
             edges = [

@@ -10,7 +10,7 @@ import math
 from functools import lru_cache
 
 from ...._grammar.constructors import alternation, optional, repeat, sequence
-from ...._grammar.nodes import IMPOSSIBLE, CharSet, Literal, Node
+from ...._grammar.nodes import IMPOSSIBLE, Alternation, CharSet, Literal, Node, Repeat, Sequence
 from .values import Exact, exponent_of, power_of_ten
 
 POINT = Literal(".")
@@ -95,6 +95,7 @@ def exponents(low: int, high: int, most_digits: int) -> Node:
     return sequence(EXPONENT_MARK, alternation(negative, positive))
 
 
+@lru_cache(maxsize=256)
 def digits(fewest: int, most: int | None) -> Node:
     return repeat(_digit("0", "9"), fewest, most)
 
@@ -128,6 +129,8 @@ def _runs(low: str, high: str) -> Node:
         return Literal(low)
     if not low.strip("0") and not high.strip("9"):
         return digits(len(low), len(low))
+    if len(low) <= _SHORT_RUN and (not low.strip("0") or not high.strip("9")):
+        return _one_sided(low, high, may_stop=False)
     return alternation(*(sequence(_runs(*heads), _runs(*tails)) for heads, tails in _split(low, high)))
 
 
@@ -139,6 +142,8 @@ def _fractions(low: str, high: str) -> Node:
         return repeat(_digit("0", "0"), 1, len(low))
     if not low.strip("0") and not high.strip("9"):
         return digits(1, len(low))
+    if len(low) <= _SHORT_RUN and (not low.strip("0") or not high.strip("9")):
+        return _one_sided(low, high, may_stop=True)
     options = []
     for heads, tails in _split(low, high):
         tail = _fractions(*tails)
@@ -149,6 +154,30 @@ def _fractions(low: str, high: str) -> Node:
         else:
             options += (sequence(_runs(*heads), tail), _fractions(*heads))
     return alternation(*options)
+
+
+def _one_sided(low: str, high: str, *, may_stop: bool) -> Node:
+    """`_runs`, or with `may_stop` `_fractions`, where only one end is a bound. Nearly all of a long range is such.
+
+    It is built from the last digit that matters backwards: a run repeats the bound's digit and goes on, or leaves it.
+    """
+    is_upper = bool(high.strip("9"))
+    bound, size = high.rstrip("9") if is_upper else low.rstrip("0"), len(low)
+    ends = ("0", bound[-1]) if is_upper else (bound[-1], "9")
+    node = _free_after(*ends, size - len(bound), may_stop)
+    for place in reversed(range(len(bound) - 1)):
+        digit = bound[place]
+        node = Sequence((_digit(digit, digit), Repeat(node, 0, 1) if may_stop and is_upper else node))
+        if digit != ("0" if is_upper else "9"):
+            ends = ("0", chr(ord(digit) - 1)) if is_upper else (chr(ord(digit) + 1), "9")
+            node = Alternation((node, _free_after(*ends, size - place - 1, may_stop)))
+    return node
+
+
+@lru_cache(maxsize=1024)
+def _free_after(low: str, high: str, count: int, may_stop: bool) -> Node:
+    """A digit from `low` to `high`, then `count` of any digit, or with `may_stop` up to that many."""
+    return sequence(_digit(low, high), digits(0 if may_stop else count, count))
 
 
 def _split(low: str, high: str) -> list[tuple[tuple[str, str], tuple[str, str]]]:

@@ -16,6 +16,7 @@ from typing import ClassVar
 
 from ...._errors import ConstraintError
 from ...._grammar.nodes import Node
+from ...._work import cached, spend
 from .lowering import lower
 from .values import Bound, Exact, Number, Value, least_common_multiple
 
@@ -60,7 +61,9 @@ class NumberSet:
     @staticmethod
     def of(values: Iterable[Number]) -> NumberSet:
         """NaN and the infinities, which JSON cannot write, are left out."""
-        return NumberSet(listed=frozenset(Value.of(value) for value in values if is_finite(value)))
+        listed = frozenset(Value.of(value) for value in values if is_finite(value))
+        spend(len(listed))
+        return NumberSet(listed=listed)
 
     def __and__(self, other: NumberSet) -> NumberSet:
         if self is NumberSet.ANY or self is other:
@@ -73,6 +76,7 @@ class NumberSet:
         for finite, rest in ((self, other), (other, self)):
             if finite.listed is not None:
                 return NumberSet(integer=integer or None, listed=frozenset(filter(rest.holds, finite.listed)))
+        spend(sum(len(each.steps) + len(each.avoided_steps) + len(each.excluded) // 8 for each in (self, other)))
         return NumberSet(
             _tightest(self.maxima, other.maxima),
             _tightest(self.minima, other.minima),
@@ -101,7 +105,8 @@ class NumberSet:
     def __contains__(self, number: Number) -> bool:
         return is_finite(number) and self.holds(Value.of(number))
 
-    @cached_property
+    @property
+    @cached
     def is_empty(self) -> bool:
         members = self.members()
         return members is not None and next(members, None) is None
@@ -130,6 +135,7 @@ class NumberSet:
         return sorted({step.exact for step in self.avoided_steps} | ({1} if self.integer is False else set()))
 
     def holds(self, value: Value) -> bool:
+        spend(1 + len(self.avoided_steps))
         exact = value.exact
         if self.listed is not None:
             return exact in self._named and self._named[exact] == value.parsed
@@ -169,6 +175,7 @@ class NumberSet:
 
     def _holds_exactly(self, value: Value) -> bool:
         """`holds` without rounding to doubles, which could refuse a huge run of multiples and stall the search."""
+        spend(1 + len(self.avoided_steps))
         exact = value.exact
         return (
             exact not in self._named
