@@ -11,7 +11,7 @@ from .._automata import NO_TEXT, determinize, intersect
 from .._automata.counted import Counted, least
 from .._automata.expression import ANY_CHARACTERS, Assertion
 from .._grammar.nodes import Alternation, CharSet, Literal, Literals, Node, Repeat, Sequence
-from .assertions import END, END_OF_LAST_LINE, START, lookaround, looked_ahead
+from .assertions import END, END_OF_LAST_LINE, START, WordBoundary, lookaround, looked_ahead
 
 _MAX_ANALYSED_DEPTH = 12
 _MOST_UNROLLED_CHARACTERS = 4
@@ -84,5 +84,5 @@ def _fixed_width(node: Node, depth: int = 0) -> int | None:
     elif type(node) is Literals:
         choices = set(map(len, node.options))
     else:
-        return 0 if type(node) is Assertion else None
+        return 0 if isinstance(node, Assertion | WordBoundary) else None
     return choices.pop() if len(choices) == 1 else None
