@@ -67,7 +67,9 @@ class Follower:
 
         def steps() -> Generator[None, None, None]:
             with closing(runs):
-                yield from (self._replay(generation, run) for run in runs)
+                for run in runs:
+                    self._replay(generation, run)
+                    yield
 
         return growing_results(generation, steps())
 

@@ -3,16 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any
 
 from llamacpp_ext._errors import BackendError
-from llamacpp_ext._generation.options import Settings
-
-
-def in_step(settings: Settings, prompts: list[Any]) -> Settings:
-    """The rows of a batch take one token a pass, since one row's forced tokens would be padding in the others."""
-    return replace(settings, fast_forward=False) if len(prompts) > 1 else settings
 
 
 def templated(templater: Any, messages: list[dict[str, Any]], options: Mapping[str, Any]) -> str:

@@ -18,7 +18,6 @@ from llamacpp_ext._generation.options import Settings
 from llamacpp_ext._generation.result import Result
 from llamacpp_ext._generation.turns import in_turns, turn
 
-from .._prompts import in_step
 from .model import MlxModel
 from .own_loop import OwnLoop
 
@@ -54,12 +53,13 @@ def generate(
     """
     settings, options = _sorted_options(spec, surplus, options, "generate")
     wrapped, prompts = MlxModel(model, tokenizer), list(prompt) if is_batch(prompt) else [prompt]
-    with turn(model), wired_limit(model, [generation_stream]):
+    with wired_limit(model, [generation_stream]):
         if options:
-            own = OwnLoop(Call(wrapped, spec, settings), prompts, options)
-            results = [follower.result(tokens) for follower, tokens in zip(own.followers, own.outputs(), strict=True)]
+            with turn(model):
+                own = OwnLoop(Call(wrapped, spec, settings), prompts, options)
+                results = [each.result(tokens) for each, tokens in zip(own.followers, own.outputs(), strict=True)]
         else:
-            results = loop.generate(wrapped, prompts, spec, in_step(settings, prompts))
+            results = loop.generate(wrapped, prompts, spec, settings)
     return results if is_batch(prompt) else results[0]
 
 

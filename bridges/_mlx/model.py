@@ -6,27 +6,28 @@ from collections.abc import Mapping
 from functools import cached_property
 from typing import Any
 
-from mlx_lm.models.cache import KVCache, RotatingKVCache, make_prompt_cache
+import mlx.core as mx
+from mlx_lm.models.cache import make_prompt_cache
 
 from llamacpp_ext._engine.vocabulary import Vocabulary
 from llamacpp_ext._generation.images import Images
-from llamacpp_ext._generation.model import CachedSequence, EncodedPrompt, Logits, Query
+from llamacpp_ext._generation.model import CachedSequence, EncodedPrompt
 
 from .._model import BatchedModel, context_length
 from .._prompts import prompt_tokens
 from .._vocabularies import token_ids, tokenizer_of, vocabulary_of
 from .batch import Batch
 
-# The sizes of mlx-lm's own batches.
-_MOST_ROWS = 32
-_MOST_NEW_ROWS = 8
-
 
 class MlxModel(BatchedModel[Batch]):
+    pads = False
+
     def __init__(self, model: Any, tokenizer: Any) -> None:
         super().__init__()
         self.host = model
         self._tokenizer = tokenizer
+        # On MLX's CPU back end, a pass takes time in proportion to its tokens.
+        self.drafts_pay = mx.default_device() != mx.cpu
         self.vocabulary = vocabulary(model, tokenizer)
         self.context_size = context_length(lambda name: _setting(model, name))
 
@@ -38,32 +39,12 @@ class MlxModel(BatchedModel[Batch]):
     def next_seed(self) -> None:
         return None
 
-    def has_room(self, count: int) -> bool:
-        return count < _MOST_ROWS and all(hasattr(kind, "merge") for kind in self._layer_types)
+    @cached_property
+    def joins(self) -> bool:
+        return all(hasattr(layer, "merge") for layer in make_prompt_cache(self.host))
 
     def new_batch(self, sequences: list[CachedSequence]) -> Batch:
         return Batch(self.host)
-
-    def logits(self, queries: list[Query]) -> list[Logits]:
-        """New sequences are evaluated apart, a few at a time, and then join the running ones."""
-        known = [query for query in queries if query.sequence in self._held]
-        new = [query for query in queries if query.sequence not in self._held]
-        # Not every recurrent layer skips padding.
-        size = _MOST_NEW_ROWS if self._layer_types <= {KVCache, RotatingKVCache} else 1
-        groups = [known, *(new[at : at + size] for at in range(0, len(new), size))]
-        answers: dict[CachedSequence, Logits] = {}
-        for group in filter(None, groups):
-            batch, held = self._batch, self._held
-            has_run = bool(answers)
-            answers.update(zip([query.sequence for query in group], super().logits(group), strict=True))
-            if has_run and batch and self._batch:
-                batch.join(self._batch)
-                self._batch, self._held = batch, held | self._held
-        return [answers[query.sequence] for query in queries]
-
-    @cached_property
-    def _layer_types(self) -> set[type]:
-        return set(map(type, make_prompt_cache(self.host)))
 
 
 def vocabulary(model: Any, tokenizer: Any) -> Vocabulary:

@@ -9,11 +9,10 @@ from typing import Any, TypeVar, overload
 from llamacpp_ext._constraint import Constraint
 from llamacpp_ext._errors import BackendError
 from llamacpp_ext._generation import loop, ranking
-from llamacpp_ext._generation.arguments import Prompt, is_batch
+from llamacpp_ext._generation.arguments import Prompt, is_batch, paired
 from llamacpp_ext._generation.images import Images, refuse_positional
 from llamacpp_ext._generation.result import Result
 
-from .._prompts import in_step
 from .inputs import has_images
 from .model import TransformersModel
 from .options import needs_own_loop, take_settings
@@ -60,16 +59,11 @@ def generate(
     refuse_positional(spec, surplus, "generate(model, processor, prompt, spec")
     wrapped = TransformersModel(model, tokenizer_or_processor, options)
     settings = take_settings(wrapped, options)
-    prompts = list(prompt) if is_batch(prompt) else [prompt]
-    entries: Any = [images] * len(prompts) if images is None or not is_batch(prompt) else images
-    if not isinstance(entries, list | tuple) or len(entries) != len(prompts):
-        raise BackendError(
-            f"With {len(prompts)} prompts, images= needs {len(prompts)} entries, each an image, a list or None."
-        )
+    prompts, entries = paired(prompt, images)
     if needs_own_loop(wrapped, options) or any(map(has_images, prompts, entries)):
         results = OwnLoop(wrapped, spec, settings, options).generate(prompts, entries)
     else:
-        results = loop.generate(wrapped, prompts, spec, in_step(settings, prompts))
+        results = loop.generate(wrapped, prompts, spec, settings)
     return results if is_batch(prompt) or len(results) > 1 else results[0]
 
 

@@ -14,6 +14,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import torch
+from torch.nn.functional import pad
 from transformers import DynamicCache, PreTrainedModel
 
 from llamacpp_ext._generation.model import Logits
@@ -33,6 +34,11 @@ def base_model(model: Any) -> Any:
 
 def forward_parameters(model: Any) -> Mapping[str, Any]:
     return inspect.signature(base_model(model).forward).parameters
+
+
+def short_length(model: Any) -> float:
+    """LongRoPE turns every position by other angles once the text is longer than this."""
+    return getattr(getattr(model, "config", None), "original_max_position_embeddings", None) or math.inf
 
 
 class LayerState:
@@ -59,8 +65,7 @@ class Batch:
         self._cache: Any = None
         self._layer_state: LayerState | None = None
         self._ids = self._mask = torch.empty(0, dtype=torch.long, device=model.device)
-        # LongRoPE turns every position by other angles once the text is longer than this.
-        self._short_length = getattr(model.config, "original_max_position_embeddings", None) or math.inf
+        self._short_length = short_length(model)
         self._is_long = False
         self._encoded: Any = None
         if sources is not None:
@@ -86,15 +91,16 @@ class Batch:
             logits = torch.cat([self._pass(at, at + 1, 1) for at in range(start, end)], dim=1)[:, -count:]
         return logits.to("cpu", torch.float32).numpy()
 
-    def cut(self, count: int) -> bool:
+    @property
+    def can_cut(self) -> bool:
         length, layers = self._ids.shape[1], self._attention_layers()
         has_slid = any(length >= getattr(layer, "sliding_window", length + 1) for layer in layers)
+        return self._cache is None or (bool(layers) and not has_slid)
+
+    def cut(self, count: int) -> None:
         if self._cache is not None:
-            if not layers or has_slid:
-                return False
             self._cache.crop(-count)
         self._ids, self._mask = self._ids[:, :-count], self._mask[:, :-count]
-        return True
 
     def keep(self, rows: list[int]) -> None:
         index = torch.tensor(rows, device=self._ids.device)
@@ -103,6 +109,19 @@ class Batch:
             self._encoded = type(self._encoded)(last_hidden_state=self._encoded[0][rows])
             self._source_mask = self._source_mask[index]
         self._cache.reorder_cache(index)
+        if self.allows_joining():
+            self._set_width(int(self._mask.sum(dim=1).max()))
+
+    def join(self, other: Batch) -> bool:
+        if self._is_long != other._is_long:
+            return False
+        width = max(self._ids.shape[1], other._ids.shape[1])
+        self._set_width(width)
+        other._set_width(width)
+        self._ids, self._mask = torch.cat([self._ids, other._ids]), torch.cat([self._mask, other._mask])
+        for layer, more in zip(self._attention_layers(), other._attention_layers(), strict=True):
+            layer.keys, layer.values = torch.cat([layer.keys, more.keys]), torch.cat([layer.values, more.values])
+        return True
 
     def copy(self) -> Batch:
         other = copy.copy(self)
@@ -112,6 +131,25 @@ class Batch:
     def allows_padding(self) -> bool:
         """Whether rows of different lengths can share a pass. It is known after the first one."""
         return "attention_mask" in self._parameters and hasattr(self._cache, "reorder_cache")
+
+    def allows_joining(self) -> bool:
+        """Whether padding can be added and removed later, which must not move a token's position."""
+        layers = self._attention_layers()
+        is_filled = bool(layers) and all(torch.is_tensor(getattr(layer, "keys", None)) for layer in layers)
+        return is_filled and self.allows_padding() and self._encoded is None and "position_ids" in self._parameters
+
+    def _set_width(self, width: int) -> None:
+        """Adds or removes padding."""
+        added = width - self._ids.shape[1]
+        if not added:
+            return
+        self._ids, self._mask = pad(self._ids, (added, 0)), pad(self._mask, (added, 0))
+        for layer in self._attention_layers():
+            stored = width
+            if hasattr(layer, "sliding_window"):
+                stored, layer.cumulative_length = min(width, layer.sliding_window - 1), width
+            sides = (0, 0, stored - layer.keys.shape[-2], 0)
+            layer.keys, layer.values = pad(layer.keys, sides), pad(layer.values, sides)
 
     def _attention_layers(self) -> list[Any]:
         """The cache's layers, or none unless all are plain attention."""

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import weakref
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -18,10 +18,16 @@ from llamacpp_ext._generation.model import CachedSequence, EncodedPrompt, Logits
 
 from .._model import BatchedModel, context_length
 from .._vocabularies import token_ids, tokenizer_of, vocabulary_of
-from .batch import CACHE_NAMES, Batch, base_model, forward_parameters
+from .batch import CACHE_NAMES, Batch, base_model, forward_parameters, short_length
 from .inputs import image_inputs, text_tokens
 
-_allows_padding: weakref.WeakKeyDictionary[Any, bool] = weakref.WeakKeyDictionary()
+
+class _Abilities(NamedTuple):
+    pads: bool
+    joins: bool
+
+
+_abilities: weakref.WeakKeyDictionary[Any, _Abilities] = weakref.WeakKeyDictionary()
 
 
 @dataclass(frozen=True)
@@ -29,6 +35,8 @@ class _Prompt(EncodedPrompt):
     """`tokens` precede the output. They differ from `source` if the model has an encoder, or forces a first token."""
 
     source: list[int] = field(default_factory=list)
+    repetition_penalty: float = 1
+    """It goes with the prompt, since calls with different options share passes."""
 
 
 def source_of(prompt: EncodedPrompt) -> list[int]:
@@ -46,6 +54,7 @@ class TransformersModel(BatchedModel[Batch]):
         self._options = options
         self.vocabulary = _vocabulary(model, tokenizer_or_processor, self.setting("eos_token_id"))
         self.context_size = context_length(lambda name: _text_setting(model, name))
+        self.turning_point = short_length(model)
 
     def setting(self, name: str) -> Any:
         return _generation_setting(self.host, name, self._options)
@@ -70,21 +79,28 @@ class TransformersModel(BatchedModel[Batch]):
             tokens = token_ids(self.setting("decoder_start_token_id")) or token_ids(self.setting("bos_token_id"))
         if len(tokens) == 1:
             tokens = tokens + token_ids(self.setting("forced_bos_token_id"))
-        return _Prompt(tokens, media, source=source)
+        return _Prompt(tokens, media, source=source, repetition_penalty=self.setting("repetition_penalty") or 1)
 
     def next_seed(self) -> int:
         """From torch's global generator, so that `torch.manual_seed` repeats a run."""
         return int(torch.randint(2**62, (), device="cpu"))
 
-    def has_room(self, count: int) -> bool:
-        if not self.has_plain_forward():
-            return True  # Only `model.generate` runs such a model, and padding is its own affair.
-        if self.host not in _allows_padding:
+    @property
+    def joins(self) -> bool:
+        return self.has_plain_forward() and self._abilities().joins
+
+    @property
+    def pads(self) -> bool:
+        """Only `model.generate` runs a model with no plain `forward`, and padding is its own affair."""
+        return not self.has_plain_forward() or self._abilities().pads
+
+    def _abilities(self) -> _Abilities:
+        if self.host not in _abilities:
             rows = [[0]]
             probe = Batch(self.host, rows if self.host.config.is_encoder_decoder else None)
             probe.run(rows, 1)
-            _allows_padding[self.host] = probe.allows_padding()
-        return _allows_padding[self.host]
+            _abilities[self.host] = _Abilities(probe.allows_padding(), probe.allows_joining())
+        return _abilities[self.host]
 
     def new_batch(self, sequences: list[CachedSequence]) -> Batch:
         if any(sequence.prompt.media for sequence in sequences):
@@ -92,11 +108,12 @@ class TransformersModel(BatchedModel[Batch]):
         sources = [source_of(sequence.prompt) for sequence in sequences]
         return Batch(self.host, sources if self.host.config.is_encoder_decoder else None, self.context_size)
 
-    def logits(self, queries: list[Query]) -> list[Logits]:
+    def logits(self, queries: list[Query]) -> Sequence[Logits | None]:
         answers = super().logits(queries)
-        if (penalty := self.setting("repetition_penalty")) not in (None, 1):
-            for query, rows in zip(queries, answers, strict=True):
-                text = query.sequence.prompt.tokens + query.tokens
+        for query, rows in zip(queries, answers, strict=True):
+            prompt = query.sequence.prompt
+            if rows is not None and isinstance(prompt, _Prompt) and (penalty := prompt.repetition_penalty) != 1:
+                text = prompt.tokens + query.tokens
                 for length, row in enumerate(rows, len(text) - len(rows) + 1):
                     seen = np.array(text[:length])
                     seen = seen[seen < len(row)]

@@ -53,7 +53,7 @@ class OwnLoop:
         with turn(self._model.host), self._state:
             starts = [self._call.start(*pair) for pair in zip(prompts, images, strict=True)]
             batches = [[start] for start in starts]
-            if len(starts) > 1 and not any(start.prompt.media for start in starts) and self._model.has_room(1):
+            if len(starts) > 1 and not any(start.prompt.media for start in starts) and self._model.pads:
                 # Padding takes room in the context.
                 longest = max(start.prompt.size for start in starts)
                 widened = [replace(start.prompt, extra_cells=longest - start.prompt.size) for start in starts]

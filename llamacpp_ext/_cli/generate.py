@@ -25,7 +25,7 @@ from .batch.schedule import in_turn, is_usable, model_file, over_servers
 from .exits import Exit, UsageError
 
 _SERVER_OPTIONS = ("api_key", "timeout", "retries", "parallel", "approximate")
-_SETTINGS = [name for name in Options.__annotations__ if name != "fast_forward"]
+_SETTINGS = [name for name in Options.__annotations__ if name not in ("fast_forward", "parallel")]
 _CHAT_OPTIONS = ("system", "chat_template_kwargs")
 _NOTES = {
     "budget": "the token budget shaped the ending. A larger --max-tokens leaves the model more room.",

@@ -7,7 +7,7 @@ from numbers import Integral
 from typing import Any, TypeAlias
 
 from .._constraint import Constraint
-from .._errors import ConstraintError
+from .._errors import BackendError, ConstraintError
 from .._spec import as_constraint
 
 Messages: TypeAlias = Sequence[Mapping[str, Any]]
@@ -57,6 +57,17 @@ def checked_prompt(prompt: Any) -> str | list[dict[str, Any]]:
         if "role" not in message or not ("content" in message or "tool_calls" in message):
             raise TypeError(f'Message {index} needs a "role" and a "content": {message!r:.80}.')
     return [dict(message) for message in prompt]
+
+
+def paired(prompt: Any, images: Any) -> tuple[list[Any], list[Any]]:
+    """One prompt or a list of them, and the images of each."""
+    if not is_batch(prompt):
+        return [prompt], [images]
+    if images is not None and not (isinstance(images, list | tuple) and len(images) == len(prompt)):
+        raise BackendError(
+            f"With {len(prompt)} prompts, images= needs {len(prompt)} entries, each an image, a list or None."
+        )
+    return list(prompt), [None] * len(prompt) if images is None else list(images)
 
 
 def is_batch(prompt: object) -> bool:

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import compress, count
+from operator import ne
 from typing import Any, NamedTuple, Protocol, TypeAlias
 
 import numpy as np
@@ -34,8 +36,12 @@ class CachedSequence:
 
     prompt: EncodedPrompt
     max_tokens: int
+    parallel: int = 1
+    """It is opened only while fewer sequences than this are."""
     goes_back: bool = False
     """Tokens will be taken back, so a cache that cannot be cut does well to save its state after the prompt."""
+    number: int = field(default_factory=count().__next__)
+    """Older sequences go first."""
 
 
 class Query(NamedTuple):
@@ -62,6 +68,10 @@ class Model(Protocol):
     def context_advice(self) -> str:
         """How to get a larger context, as words to follow "Shorten the prompt". It may be empty."""
 
+    @property
+    def rewindable(self) -> int:
+        """How many sequences of one pass may each bring a draft and take it back cheaply."""
+
     def encode(
         self, prompt: str | list[dict[str, Any]], images: Images | None, template_options: Mapping[str, Any]
     ) -> EncodedPrompt:
@@ -75,8 +85,10 @@ class Model(Protocol):
 
     def close(self, sequence: CachedSequence) -> None: ...
 
-    def logits(self, queries: list[Query]) -> list[Logits]:
+    def logits(self, queries: list[Query]) -> Sequence[Logits | None]:
         """`count` rows for each query, which the caller may overwrite. Each query has another open sequence.
+
+        A query that has to wait gets None, and is asked again. The queries are in order of age, and not all wait.
 
         The model evaluates only what its cache lacks, and takes back what the cache holds beyond a query's tokens.
         """
@@ -87,4 +99,4 @@ def shared_length(first: list[int], second: list[int]) -> int:
     length = min(len(first), len(second))
     if first[:length] == second[:length]:
         return length
-    return next(at for at in range(length) if first[at] != second[at])
+    return next(compress(count(), map(ne, first, second)))

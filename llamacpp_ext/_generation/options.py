@@ -25,6 +25,7 @@ class Options(TypedDict, total=False):
     stop: str | Sequence[str] | None
     chat_template_kwargs: Mapping[str, Any] | None
     fast_forward: bool
+    parallel: int
 
 
 @dataclass(frozen=True)
@@ -74,6 +75,7 @@ class Settings:
     stop: tuple[str, ...] = ()
     chat_template_kwargs: Mapping[str, Any] = field(default_factory=dict)
     fast_forward: bool = True
+    parallel: int = 8
 
     @classmethod
     def take(cls, options: dict[str, Any]) -> Settings:
@@ -82,6 +84,8 @@ class Settings:
         sampling = Sampling(**{each.name: given.pop(each.name) for each in fields(Sampling) if each.name in given})
         if given.get("max_tokens") is not None:
             given["max_tokens"] = checked_integer(given["max_tokens"], "max_tokens")
+        if checked_integer(given.get("parallel", 1), "parallel") < 1:
+            raise ValueError(f"parallel must be at least 1, not {given['parallel']}.")
         given["stop"] = _checked_stops(given.get("stop"))
         given["chat_template_kwargs"] = _checked_template_options(given.get("chat_template_kwargs"))
         return cls(sampling=sampling, **given)

@@ -7,7 +7,7 @@ but for the empty option: after most prompts it is so unlikely that it would add
 The options' tokens form a trie, and a product only falls as it grows, so a node's probability bounds every option
 below it. Nodes are taken from a heap, best first: when a finished option comes to the top, nothing left can beat it.
 The trie is built, and the options are tokenized, only where the search goes. A run of tokens without a fork is scored
-in one pass of the model.
+in one pass of the model, together with those of the next best nodes.
 """
 
 from __future__ import annotations
@@ -15,8 +15,10 @@ from __future__ import annotations
 import heapq
 import math
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import ExitStack
 from enum import Enum
+from functools import partial
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -26,17 +28,21 @@ from .._engine.vocabulary import Vocabulary
 from .._errors import BackendError, BudgetError, ConstraintError
 from .._grammar.program import checked_options
 from .arguments import Prompt, checked_integer, checked_prompt
-from .model import CachedSequence, Model, Query
+from .model import CachedSequence, Logits, Model, Query
 from .option_tokens import Group, tokenize_option, tokenize_past
+from .scheduler import Scheduler, shared_scheduler
 from .turns import turn
 
-NextLogits: TypeAlias = Callable[[list[int], int], npt.NDArray[np.floating[Any]]]
-"""`next_logits(tokens, count)` runs the model on the prompt followed by `tokens`, and gives the logits of the last
-`count` positions as rows. `count` is at most `len(tokens) + 1`. Successive calls share prefixes: keep the KV cache."""
+Path: TypeAlias = tuple[list[int], int]
+"""Some tokens after the prompt, and for how many last positions the logits are wanted: at most one more than they."""
+NextLogits: TypeAlias = Callable[[list[Path]], Sequence[npt.NDArray[np.floating[Any]]]]
 
 # A pass of eight tokens costs about as much as two or three of one, and a hopeless option shows itself by then.
 _LONGEST_RUN = 8
 _NO_TOKEN = -1
+_MOST_BRANCHES = 8
+# Options lose probability as they go on, so a node that is this many nats behind will mostly be needed too.
+_REACH = 3.0
 
 
 class _Node(NamedTuple):
@@ -47,22 +53,44 @@ class _Node(NamedTuple):
     finished: bool
 
 
+class _Fork(NamedTuple):
+    path: list[int]
+    """The tokens that all of a node's options share, up to one run past the node."""
+    branches: dict[int, list[Group]]
+    """The options by their next token."""
+
+
 def rank(
     model: Model, prompt: Prompt, options: Iterable[str] | type[Enum], limit: int | None
 ) -> list[tuple[str, float]]:
     ranking = Ranking(model.vocabulary, options, limit)
-    with turn(model.host):
-        encoded = model.encode(checked_prompt(prompt), None, {})
+    with ExitStack() as stack:
+        with turn(model.host):
+            encoded = model.encode(checked_prompt(prompt), None, {})
+            if encoded.media is not None:  # Its images are in the cache, where nothing else may run.
+                stack.enter_context(turn(model.host))
         longest = ranking.longest
         if model.context_size is not None:
             ranking.check_room(encoded.size, model.context_size, f"Shorten them{model.context_advice}.")
             longest = min(longest, model.context_size - encoded.size)
-        sequence = CachedSequence(encoded, longest, goes_back=True)
-        model.open(sequence)
-        try:
-            return ranking.search(lambda tokens, count: model.logits([Query(sequence, tokens, count)])[0])
-        finally:
-            model.close(sequence)
+        scheduler = shared_scheduler(model) if encoded.media is None else Scheduler(model)
+        width = max(min(model.rewindable, _MOST_BRANCHES), 1) if encoded.media is None else 1
+        branches = [CachedSequence(encoded, longest, _MOST_BRANCHES, goes_back=True) for _ in range(width)]
+        for branch in branches:
+            stack.callback(scheduler.release, branch)
+        return ranking.search(partial(_logits_after, scheduler, branches), width)
+
+
+def _logits_after(scheduler: Scheduler, branches: list[CachedSequence], paths: list[Path]) -> list[Logits]:
+    found: dict[CachedSequence, Logits] = {}
+    queries = [Query(branch, *path) for branch, path in zip(branches, paths, strict=False)]
+    while open_queries := [query for query in queries if query.sequence not in found]:
+        for query, answer in zip(open_queries, scheduler.ask(open_queries), strict=True):
+            if isinstance(answer, Exception):
+                raise answer
+            if answer is not None:
+                found[query.sequence] = answer
+    return [found[query.sequence] for query in queries]
 
 
 class Ranking:
@@ -88,23 +116,25 @@ class Ranking:
                     f"{option.decode()!r:.80} {length} more. {remedy}"
                 )
 
-    def search(self, next_logits: NextLogits) -> list[tuple[str, float]]:
-        """The best options with their probabilities, likeliest first."""
+    def search(self, next_logits: NextLogits, width: int = 1) -> list[tuple[str, float]]:
+        """The best options with their probabilities, likeliest first. Up to `width` nodes are scored at a time."""
         heap = [_Node(0.0, self._first_words, 0, False)]
         best: list[tuple[str, float]] = []
         while heap and len(best) < self._limit:
-            node = heapq.heappop(heap)
-            if node.finished:
+            if heap[0].finished:
+                node = heapq.heappop(heap)
                 best.append((node.groups[0].options[0].decode(), math.exp(-node.cost)))
-            else:
-                for child in self._expand(node, next_logits):
+                continue
+            nodes = _pop_promising(heap, self._limit - len(best), width)
+            forks = [self._next_fork(node) for node in nodes]
+            paths = [(fork.path, len(fork.path) - node.depth + 1) for node, fork in zip(nodes, forks, strict=True)]
+            for node, fork, logits in zip(nodes, forks, next_logits(paths), strict=True):
+                for child in self._children(node, fork, _log_softmax(logits)):
                     heapq.heappush(heap, child)
         return best
 
-    def _expand(self, node: _Node, next_logits: NextLogits) -> list[_Node]:
-        depth, branches = self._next_fork(node)
-        path = next(iter(branches.values()))[0].tokens[:depth]
-        rows = _log_softmax(next_logits(path, depth - node.depth + 1))
+    def _children(self, node: _Node, fork: _Fork, rows: Logits) -> list[_Node]:
+        (path, branches), depth = fork, len(fork.path)
         cost = node.cost - sum(float(row[token]) for row, token in zip(rows, path[node.depth :], strict=False))
         last, ending = rows[-1], branches.pop(_NO_TOKEN, None)
         children = [
@@ -116,8 +146,7 @@ class Ranking:
             children.append(_Node(cost - float(np.logaddexp.reduce(stopping, dtype=float)), ending, depth, True))
         return children
 
-    def _next_fork(self, node: _Node) -> tuple[int, dict[int, list[Group]]]:
-        """How many tokens all of the node's options share, up to one run past it, and the options by their next."""
+    def _next_fork(self, node: _Node) -> _Fork:
         groups, depth = node.groups, node.depth
         while True:
             groups = tokenize_past(self._vocabulary, groups, depth)
@@ -127,8 +156,23 @@ class Ranking:
             # What follows an option's last token matters only if a longer option goes on from there.
             is_fork = len(branches) > 1 or _NO_TOKEN in branches or _is_one_option(groups, depth + 1)
             if is_fork or depth - node.depth == _LONGEST_RUN - 1:
-                return depth, branches
+                return _Fork(groups[0].tokens[:depth], branches)
             depth += 1
+
+
+def _pop_promising(heap: list[_Node], wanted: int, width: int) -> list[_Node]:
+    """Up to `width` of the best unfinished nodes, of those that may hold one of the next `wanted` options."""
+    nodes: list[_Node] = []
+    finished: list[_Node] = []
+    bound = math.inf
+    while heap and len(nodes) < width and len(finished) < min(wanted, 4 * width) and heap[0].cost <= bound:
+        node = heapq.heappop(heap)
+        (finished if node.finished else nodes).append(node)
+        if len(nodes) + len(finished) == wanted:
+            bound = node.cost + _REACH
+    for node in finished:
+        heapq.heappush(heap, node)
+    return nodes
 
 
 def _is_one_option(groups: list[Group], length: int) -> bool:

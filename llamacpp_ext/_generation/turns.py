@@ -5,7 +5,6 @@ from __future__ import annotations
 import threading
 import weakref
 from collections.abc import Generator, Iterator
-from contextlib import AbstractContextManager
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -14,7 +13,7 @@ T = TypeVar("T")
 _locks: dict[int, threading.RLock] = {}
 
 
-def turn(model: object) -> AbstractContextManager[object]:
+def turn(model: object) -> threading.RLock:
     """Waits until no other thread uses `model`, which is the host's own object. A thread may nest its turns."""
     if id(model) not in _locks:
         weakref.finalize(model, _locks.pop, id(model), None)

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from enum import Enum
 from typing import TYPE_CHECKING, Any, TypeVar, overload
 
 from .._generation import loop, ranking
-from .._generation.arguments import Prompt
+from .._generation.arguments import Prompt, is_batch, paired
 from .._generation.images import Images, refuse_positional
 from .._generation.options import Options, Settings
 from .._generation.turns import turn
@@ -52,12 +52,13 @@ def sampler(llm: Llama, spec: Any, *, max_tokens: int | None = None) -> Sampler:
     return Sampler(guard(llm), spec, max_tokens)
 
 
+# A str is a sequence of them too, so the order of these matters.
 @overload
-def generate(
+def generate(  # type: ignore[overload-overlap]
     llm: Llama, prompt: Prompt, spec: None = None, *, images: Images | None = None, **options: Unpack[Options]
 ) -> Result[str]: ...
 @overload
-def generate(
+def generate(  # type: ignore[overload-overlap]
     llm: Llama,
     prompt: Prompt,
     spec: Constraint[T] | type[T],
@@ -66,24 +67,39 @@ def generate(
     **options: Unpack[Options],
 ) -> Result[T]: ...
 @overload
-def generate(
+def generate(  # type: ignore[overload-overlap]
     llm: Llama, prompt: Prompt, spec: object, *, images: Images | None = None, **options: Unpack[Options]
 ) -> Result[Any]: ...
+@overload
 def generate(
     llm: Llama,
-    prompt: Prompt,
-    spec: object = None,
-    *surplus: object,
-    images: Images | None = None,
+    prompt: Sequence[Prompt],
+    spec: Constraint[T] | type[T],
+    *,
+    images: Sequence[Images | None] | None = None,
     **options: Unpack[Options],
-) -> Result[Any]:
+) -> list[Result[T]]: ...
+@overload
+def generate(
+    llm: Llama,
+    prompt: Sequence[Prompt],
+    spec: object = None,
+    *,
+    images: Sequence[Images | None] | None = None,
+    **options: Unpack[Options],
+) -> list[Result[Any]]: ...
+def generate(
+    llm: Llama, prompt: Any, spec: object = None, *surplus: object, images: Any = None, **options: Unpack[Options]
+) -> Any:
     """An output that satisfies `spec` and is complete within `max_tokens`, or within the room left in the context.
 
     `prompt` is a str, sent as it is, or chat messages. `spec` is a Constraint, whatever `json_schema` takes, or None
-    for free text.
+    for free text. A list of prompts is decoded together, and gives a list of results.
     """
     refuse_positional(spec, surplus, "lx.generate(llm, prompt, spec")
-    return loop.generate(_model(llm), [prompt], spec, Settings.of(options, "generate"), [images])[0]
+    prompts, entries = paired(prompt, images)
+    results = loop.generate(_model(llm), prompts, spec, Settings.of(options, "generate"), entries)
+    return results if is_batch(prompt) else results[0]
 
 
 def stream(

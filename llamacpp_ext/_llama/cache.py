@@ -10,6 +10,7 @@ returns to a checkpoint, a saved copy of just those parts, or else starts again.
 from __future__ import annotations
 
 import ctypes
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -26,13 +27,42 @@ class _Checkpoint(NamedTuple):
     state: ctypes.Array[ctypes.c_uint8]
 
 
+class CacheKind(NamedTuple):
+    can_cut: bool
+    window: int
+
+    @classmethod
+    def of(cls, llm: Any) -> CacheKind:
+        window = llama_cpp.llama_model_n_swa(llm.model)
+        is_recurrent = llama_cpp.llama_model_is_recurrent(llm.model) or llama_cpp.llama_model_is_hybrid(llm.model)
+        return cls(not is_recurrent and (not window or llm.context_params.swa_full), window)
+
+    def has_window(self, memory: Any, slot: int, length: int) -> bool:
+        """Whether a slot still holds all that the token after its first `length` attends to."""
+        return not self.window or bool(llama_cpp.llama_memory_seq_pos_min(memory, slot) <= max(length - self.window, 0))
+
+    def usable(self, memory: Any, slot: int, held: list[int], text: list[int]) -> int:
+        """How many tokens of `text` can be had from a slot that holds `held`."""
+        shared = shared_length(held, text)
+        return shared if shared == len(held) or (self.can_cut and self.has_window(memory, slot, shared)) else 0
+
+
+def logits_at(context: Any, positions: Sequence[int], width: int) -> Logits:
+    """A copy of the last batch's rows."""
+    rows = np.empty((len(positions), width), np.float32)
+    address, size = rows.ctypes.data, rows.itemsize * width
+    for row, position in enumerate(positions):
+        if not (pointer := llama_cpp.llama_get_logits_ith(context, position)):
+            raise BackendError("The model gives no logits. Is it an embedding model?")
+        ctypes.memmove(address + row * size, pointer, size)
+    return rows
+
+
 class Cache:
     def __init__(self, llm: Any) -> None:
         require(llm, "_ctx", "_batch")
         self._llm = llm
-        self._window: int = llama_cpp.llama_model_n_swa(llm.model)
-        is_recurrent = llama_cpp.llama_model_is_recurrent(llm.model) or llama_cpp.llama_model_is_hybrid(llm.model)
-        self._forgets = bool(is_recurrent or (self._window and not llm.context_params.swa_full))
+        self.kind = CacheKind.of(llm)
         self._checkpoint: _Checkpoint | None = None
         self._left: list[int] = []
         """What the last pass left in the cache. If it holds anything else, another call has used the model."""
@@ -41,6 +71,10 @@ class Cache:
     def tokens(self) -> list[int]:
         tokens: list[int] = self._llm.input_ids[: self._llm.n_tokens].tolist()
         return tokens
+
+    @property
+    def is_disturbed(self) -> bool:
+        return self.tokens != self._left
 
     def logits(self, tokens: list[int], count: int, *, checkpoint_at: int | None = None, pinned: int = 0) -> Logits:
         """The logits after each of the last `count` of `tokens`, which the cache then holds.
@@ -54,15 +88,20 @@ class Cache:
             self._checkpoint = None
         shared, rows = shared_length(held, tokens), []
         if shared == len(held) == wanted_from + 1 and not getattr(llm, "_requires_eval", True):
-            rows.append(self._row(-1))
+            rows.append(self._rows([-1]))
         elif self._cut(min(shared, wanted_from)) < pinned:
             raise BackendError("The model's cache has gone back past this prompt's images, so its images are lost.")
-        if self._forgets and self._checkpoint is None and checkpoint_at is not None and llm.n_tokens <= checkpoint_at:
+        if (
+            not self.kind.can_cut
+            and not self._checkpoint
+            and checkpoint_at is not None
+            and llm.n_tokens <= checkpoint_at
+        ):
             rows += self._evaluate(tokens[:checkpoint_at], wanted_from)
             self._save()
         rows += self._evaluate(tokens, wanted_from)
         self._left = tokens
-        return np.stack(rows)
+        return rows[0] if len(rows) == 1 else np.concatenate(rows)
 
     def _evaluate(self, tokens: list[int], wanted_from: int) -> list[Logits]:
         """Appends the rest of `tokens`. `Llama.eval` gives either the last row of logits or all of them."""
@@ -80,9 +119,9 @@ class Cache:
             llm.input_ids[start : start + len(batch)] = batch
             # A model with a draft model keeps all logits too, in an array that may be too short.
             for position, scores in enumerate(llm.scores[start : start + len(batch)] if keeps_scores else ()):
-                scores[:] = self._row(position)
+                scores[:] = self._rows([position])
             llm.n_tokens, llm._requires_eval = start + len(batch), False
-            rows += [self._row(position) for position in wanted]
+            rows.append(self._rows(wanted))
         return rows
 
     def _cut(self, length: int) -> int:
@@ -92,8 +131,7 @@ class Cache:
         llm._requires_eval = True
         if saved is not None and saved.length > length:
             saved = self._checkpoint = None
-        oldest = llama_cpp.llama_memory_seq_pos_min(memory, 0)
-        has_window = not self._window or length == llm.n_tokens or oldest <= max(length - self._window, 0)
+        has_window = length == llm.n_tokens or self.kind.has_window(memory, 0, length)
         if not (has_window and llama_cpp.llama_memory_seq_rm(memory, 0, length, -1)):
             length = saved.length if saved is not None and self._restore(saved) else 0
             llama_cpp.llama_memory_seq_rm(memory, 0, length, -1)
@@ -110,8 +148,5 @@ class Cache:
         context, state = self._llm.ctx, saved.state
         return bool(llama_cpp.llama_state_seq_set_data_ext(context, state, len(state), 0, _PARTIAL_STATE))
 
-    def _row(self, position: int) -> Logits:
-        pointer = llama_cpp.llama_get_logits_ith(self._llm.ctx, position)
-        if not pointer:
-            raise BackendError("The model gives no logits. Is it an embedding model?")
-        return np.ctypeslib.as_array(pointer, (self._llm.n_vocab(),)).copy()
+    def _rows(self, positions: Sequence[int]) -> Logits:
+        return logits_at(self._llm.ctx, positions, self._llm.n_vocab())

@@ -1,5 +1,8 @@
 """Every kind of cache gives the logits of one plain pass."""
 
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
 
@@ -85,9 +88,32 @@ def test_forced_tokens_and_lists_equal_a_plain_pass(host):
 
 def test_rows_that_end_early_leave_the_others_alone(host):
     digits = lx.regex("[0-9]{3}|[0-4][0-9]{5}|[5-9]")
-    # These stay below LongRoPE's threshold, which one long row crosses for its whole batch.
-    prompts = [*PROMPTS[:3], "7", "1 2"]
-    assert host.generate(prompts, digits) == [host.generate(each, digits) for each in prompts]
+    prompts = [*PROMPTS, "7", "1 2"]
+    assert host.generate(prompts, digits, parallel=3) == [host.generate(each, digits) for each in prompts]
+
+
+def test_drafts_and_a_common_prefix_change_nothing(host):
+    prompts, letters = ["a b " * 10 + ending for ending in ("c", "d e", "f")], lx.regex("( [ab]){8}")
+    expected = [host.generate(each, letters, fast_forward=False) for each in prompts]
+    assert host.generate(prompts, letters, parallel=2) == [host.generate(each, letters) for each in prompts] == expected
+
+
+@pytest.mark.parametrize("bridge", [hf, mlx])
+def test_threads_share_passes_and_their_prefix(bridge, tokenizer):
+    host, digits, barrier = tiny_host(bridge, tokenizer), lx.regex("[0-9]{40}"), threading.Barrier(4)
+    prompts = [" a" * 40 + f" {number}" for number in range(4)]
+    expected = [host.generate(each, digits, fast_forward=False) for each in prompts]
+    with passes_of(host.model) as passes:
+        assert host.generate(prompts, digits, parallel=2) == expected
+    assert sum(length > 30 for length in passes) == 1
+
+    def answer(prompt):
+        barrier.wait()
+        return host.generate(prompt, digits, fast_forward=False)
+
+    with passes_of(host.model) as passes, ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(answer, prompts)) == expected
+    assert len(passes) < 0.8 * 4 * 40
 
 
 @pytest.mark.parametrize("own_loop", [False, True], ids=["one loop", "host's loop"])

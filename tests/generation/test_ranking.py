@@ -20,6 +20,10 @@ def next_logits(tokens, count):
     return np.array([logits_after(tokens[:length]) for length in range(len(tokens) - count + 1, len(tokens) + 1)])
 
 
+def score(paths):
+    return [next_logits(*path) for path in paths]
+
+
 def probability(option, options):
     tokens = [LETTERS.index(letter) for letter in option]
     rows = np.exp(next_logits(tokens, len(tokens) + 1))
@@ -30,11 +34,12 @@ def probability(option, options):
 
 
 @pytest.mark.parametrize("limit", [1, 2, 7, 1000, None])
-def test_the_search_finds_what_brute_force_does(limit):
+@pytest.mark.parametrize("width", [1, 8])
+def test_the_search_finds_what_brute_force_does(limit, width):
     options = ["".join(letters) for length in range(5) for letters in itertools.product(LETTERS, repeat=length)][::2]
     options += [LETTERS * 7, LETTERS * 7 + "a", LETTERS * 5 + "b"]
     expected = sorted(options, key=lambda option: probability(option, options), reverse=True)[:limit]
-    ranked = Ranking(VOCABULARY, options, limit).search(next_logits)
+    ranked = Ranking(VOCABULARY, options, limit).search(score, width)
     assert ranked == [(option, pytest.approx(probability(option, options), rel=1e-4, abs=0)) for option in expected]
     assert sum(dict(ranked).values()) <= 1
 
@@ -42,7 +47,7 @@ def test_the_search_finds_what_brute_force_does(limit):
 def test_most_options_are_never_scored():
     calls = []
     options = ["".join(letters) for letters in itertools.product(LETTERS, repeat=8)]
-    Ranking(VOCABULARY, options, 3).search(lambda *arguments: calls.append(arguments) or next_logits(*arguments))
+    Ranking(VOCABULARY, options, 3).search(lambda paths: calls.extend(paths) or score(paths), 8)
     assert len(calls) < len(options) / 20
 
 
@@ -52,7 +57,7 @@ def test_most_options_are_never_tokenized():
     options = [" ".join(words) for words in itertools.product(["a", "b", "ab", "ba"], repeat=7)]
     ranking = Ranking(vocabulary, options, 1)
     ranking.check_room(10, 100)
-    assert len(ranking.search(next_logits)) == 1
+    assert len(ranking.search(score)) == 1
     assert 0 < len(encoded) < len(options) / 10
 
 
@@ -65,7 +70,7 @@ def test_the_room_is_counted_in_tokens():
 
 def test_duplicates_count_once_and_an_enum_gives_its_values():
     for options in (iter(["a", "b", "a"]), enum.Enum("Letter", {"first": "a", "second": "b"})):
-        assert sorted(dict(Ranking(VOCABULARY, options, None).search(next_logits))) == ["a", "b"]
+        assert sorted(dict(Ranking(VOCABULARY, options, None).search(score))) == ["a", "b"]
 
 
 @pytest.mark.parametrize(
@@ -85,4 +90,4 @@ def test_bad_arguments(options, limit, message):
 
 def test_logits_that_are_not_numbers_are_an_error():
     with pytest.raises(lx.BackendError, match="not finite"):
-        Ranking(VOCABULARY, ["a"], 1).search(lambda tokens, count: np.full((count, 5), np.nan))
+        Ranking(VOCABULARY, ["a"], 1).search(lambda paths: [np.full((1, 5), np.nan)])

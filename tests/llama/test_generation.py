@@ -161,7 +161,7 @@ def test_wrong_use_shows_the_right_call(load):
     with pytest.raises(TypeError, match=r"lx\.Llama\(path\)"):
         lx.generate("model.gguf", "Hi", Note)
     with pytest.raises(TypeError, match="list of messages"):
-        lx.generate(llm, ["one", "two"], Note)
+        lx.generate(llm, ["one", 2], Note)
     with pytest.raises(lx.BackendError, match="vocab_only"):
         lx.generate(load(vocab_only=True), "Hi", Note)
 
