@@ -63,9 +63,9 @@ class Alphabet:
         states = enumerate(automaton.states)
         return Automaton.from_states((ends, [*edges, (self.mark, self.mark, at)]) for at, (ends, edges) in states)
 
-    def after_mark(self, automaton: Automaton) -> Automaton:
-        """Any token, the mark, and then a text of `automaton`."""
-        first = False, [*edges_of(self.all, 0), (self.mark, self.mark, 1)]
+    def after_mark(self, automaton: Automaton, mask: int) -> Automaton:
+        """Any token of the classes in `mask`, the mark, and then a text of `automaton`."""
+        first = False, [*edges_of(mask, 0), (self.mark, self.mark, 1)]
         rest = ((ends, [(low, high, to + 1) for low, high, to in edges]) for ends, edges in automaton.states)
         return Automaton.from_states((first, *rest))
 

@@ -1,4 +1,4 @@
-"""The lexer as a finite automaton over whole tokens, with the ignored text after each.
+"""The lexer as a finite automaton over whole tokens, with the ignored text before each.
 
 Its states are *boundaries*: what the rest of the text must be for the tokens so far to be read as they were meant.
 After a name, no letter may come. After the `1` of a number with exponents, `else` may but `e5` may not. A token leads
@@ -20,9 +20,9 @@ from .._grammar.builder import Builder
 from .._grammar.nodes import EMPTY, IMPOSSIBLE, Graph, Lexeme, Node, Spelling
 from .._grammar.walk import reachable
 from .alphabet import starting_at, union_of
-from .contexts import BEGINNING
 from .lexer import Lexer
 from .limits import Work
+from .rules import END_OF_TEXT
 
 MAX_BLANKS = 64
 """The longest run of ignored whitespace."""
@@ -38,6 +38,8 @@ class Boundary(NamedTuple):
     """The texts that must not be the rest."""
     previous: int
     """The kind of the last character, for lookbehinds."""
+    spaces_keywords: bool = False
+    """Whether a keyword needs a gap before it, whatever `forbidden` says."""
 
 
 _Steps = dict[Boundary, Automaton]
@@ -50,44 +52,43 @@ _Skipped = tuple[tuple[Automaton, ...], ...]
 class Boundaries:
     def __init__(self, lexer: Lexer, builder: Builder, work: Work) -> None:
         self.lexer, self.alphabet, self.builder, self.work = lexer, lexer.alphabet, builder, work
+        self.first = Boundary(NO_TEXT, lexer.first_kind)
         self.before, self.steps = cache(self._before), cache(self._steps)
         self._tokens, self._node = cache(self._split), cache(self._make_node)
-        self._skipped, self._gaps = cache(self._skipped_after), cache(self._find_gaps)
+        self._skipped, self._gaps = cache(self._skipped_before), cache(self._find_gaps)
         self._blanks, self._comments = cache(self._find_blanks), cache(self._find_comments)
 
-    def leading_gaps(self, followers: frozenset[str]) -> _Gaps:
-        return self._gaps(Boundary(NO_TEXT, self.lexer.first_kind), self._skipped(BEGINNING), followers, MAX_COMMENTS)
+    def has_blanks(self) -> bool:
+        return bool(self._blanks(self.first, self._skipped(END_OF_TEXT)))
+
+    def last_gap(self, boundary: Boundary) -> Node:
+        gaps = self._gaps(boundary, self._skipped(END_OF_TEXT), END_OF_TEXT, MAX_COMMENTS, False)
+        return self.builder.alternation(*(gap for _, gap in gaps))
 
     def _before(self, boundary: Boundary, followers: frozenset[str]) -> Boundary:
         """Keeps only what matters to the terminals that can come next. That makes most boundaries equal."""
-        if boundary.forbidden == NO_TEXT:
-            return boundary
-        possible = self.lexer.beginning_with(followers)
+        spaced = followers & self.lexer.all_keywords if boundary.spaces_keywords else frozenset()
+        relevant = self._relevant(boundary.forbidden, (followers - spaced).union(self.lexer.ignored))
+        return Boundary(relevant, boundary.previous, bool(spaced))
+
+    def _relevant(self, forbidden: Automaton, terminals: frozenset[str]) -> Automaton:
+        if forbidden == NO_TEXT:
+            return forbidden
+        possible = self.lexer.beginning_with(terminals)
         self.work.spend(5 + possible.state_count // 4)
-        return Boundary(intersect(boundary.forbidden, possible), boundary.previous)
+        return intersect(forbidden, possible)
 
-    def _steps(self, boundary: Boundary, name: str, followers: frozenset[str]) -> dict[Boundary, Node]:
-        """The terminal and the gap after it, by the boundary that they lead to."""
-        tokens = self._tokens(boundary.forbidden, self.lexer.reads(name, boundary.previous))
-        label = "" if name.startswith("__") else name.lower()
-        return self._joined(self._with_gaps(tokens, label, None, self._skipped(name), followers, MAX_COMMENTS))
-
-    def _with_gaps(
-        self,
-        tokens: _Steps,
-        name: str,
-        longest: int | None,
-        skipped: _Skipped,
-        followers: frozenset[str],
-        comments: int,
-    ) -> Iterator[tuple[Boundary, Node]]:
-        """Tokens that allow the same gaps become one lexeme."""
-        texts_by_gaps = defaultdict(list)
-        for end, texts in tokens.items():
-            texts_by_gaps[self._gaps(end, skipped, followers, comments)].append(texts)
-        for gaps, alike in texts_by_gaps.items():
-            token = self._node(frozenset(alike), longest, name)
-            yield from ((end, self.builder.sequence(token, gap)) for end, gap in gaps)
+    def _steps(self, boundary: Boundary, name: str, followers: frozenset[str]) -> list[tuple[Node, Node, Boundary]]:
+        """Each way to read the terminal: the gap before it, its texts, and the boundary after them."""
+        needs_gap = boundary.spaces_keywords and name in self.lexer.all_keywords
+        start, label = Boundary(*boundary[:2]), "" if name.startswith("__") else name.lower()
+        steps = []
+        for middle, gap in self._gaps(start, self._skipped(name), name, MAX_COMMENTS, needs_gap):
+            texts_by_end = defaultdict(list)
+            for end, texts in self._tokens(middle.forbidden, self.lexer.reads(name, middle.previous)).items():
+                texts_by_end[self.before(end, followers)].append(texts)
+            steps += [(gap, self._node(frozenset(alike), None, label), end) for end, alike in texts_by_end.items()]
+        return steps
 
     def _joined(self, steps: Iterable[tuple[Boundary, Node]]) -> dict[Boundary, Node]:
         options = defaultdict(list)
@@ -111,22 +112,27 @@ class Boundaries:
                     steps[Boundary(then_forbidden, kind)] = of_kind
         return steps
 
-    def _skipped_after(self, name: str) -> _Skipped:
+    def _skipped_before(self, name: str) -> _Skipped:
         lexer = self.lexer
         return tuple(tuple(lexer.skips(ignored, kind, name) for ignored in lexer.ignored) for kind in lexer.kinds)
 
-    def _find_gaps(self, start: Boundary, skipped: _Skipped, followers: frozenset[str], comments: int) -> _Gaps:
+    def _find_gaps(self, start: Boundary, skipped: _Skipped, before: str, comments: int, is_needed: bool) -> _Gaps:
         """Optional whitespace, and then perhaps a comment and another gap. The core counts the lengths."""
-        blanks, possible = self._blanks(start, skipped), self.lexer.beginning_with(followers)
-        self.work.spend(10 + 10 * len(blanks))
+        blanks = self._blanks(start, skipped)
+        self.work.spend(5 + 5 * len(blanks))
         leads: dict[_Gaps, list[Automaton | None]] = defaultdict(list)
-        for boundary, texts in ((start, None), *blanks.items()):
-            end = self.before(boundary, followers)
-            tails: list[tuple[Boundary, Node]] = [(end, EMPTY)] if end.forbidden != possible else []
-            if comments:
-                tokens = self._comments(boundary, skipped)
-                tails += self._with_gaps(tokens, "comment", MAX_COMMENT_LENGTH, skipped, followers, comments - 1)
-            leads[tuple(self._joined(tails).items())].append(texts)
+        for boundary, lead_texts in ((start, None), *blanks.items()):
+            tails: list[tuple[Boundary, Node]] = []
+            end = Boundary(self._relevant(boundary.forbidden, frozenset((before,))), boundary.previous)
+            if end.forbidden != self.lexer.beginning_with(frozenset((before,))) and (lead_texts or not is_needed):
+                tails.append((end, EMPTY))
+            texts_by_gaps = defaultdict(list)
+            for end, texts in self._comments(boundary, skipped).items() if comments else ():
+                texts_by_gaps[self._gaps(end, skipped, before, comments - 1, False)].append(texts)
+            for later, same in texts_by_gaps.items():
+                comment = self._node(frozenset(same), MAX_COMMENT_LENGTH, "comment")
+                tails += ((end, self.builder.sequence(comment, gap)) for end, gap in later)
+            leads[tuple(self._joined(tails).items())].append(lead_texts)
         gaps = []
         for ends, alike in leads.items():
             lead = self._node(frozenset(filter(None, alike)), MAX_BLANKS, "ws")

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
 from typing import Any
 
 from lark.common import ParserConf
@@ -11,11 +10,10 @@ from lark.parsers.lalr_analysis import LALR_Analyzer, Shift
 
 from .limits import Work
 from .loading import Grammar
+from .rules import END_OF_TEXT
 
-BEGINNING = "$BEGIN"
-
-Contexts = dict[str, set[frozenset[str]]]
-"""For each terminal, and for BEGINNING, the sets of terminals that the lexer may try after it."""
+Contexts = set[frozenset[str]]
+"""The sets of terminals that the lexer tries at some point. They may hold END_OF_TEXT."""
 
 
 class _Analyzer(LALR_Analyzer):
@@ -37,12 +35,8 @@ def lalr_contexts(grammar: Grammar, work: Work) -> Contexts:
         analyzer: Any = _Analyzer(grammar, work)
         analyzer.compute_lalr()
     except GrammarError:
-        return {}
-    table = analyzer.parse_table
-    tried = {state: frozenset(row.keys() & grammar.terminals.keys()) for state, row in table.states.items()}
-    contexts: Contexts = defaultdict(set, {BEGINNING: {tried[table.start_states[grammar.start]]}})
-    for row in table.states.values():
-        for name, (action, target) in row.items():
-            if action is Shift and name in grammar.terminals:
-                contexts[name].add(tried[target])
-    return dict(contexts)
+        return set()
+    table, terminals = analyzer.parse_table, {*grammar.terminals, END_OF_TEXT}
+    moves = (move for row in table.states.values() for name, move in row.items() if name in terminals)
+    lexing = {table.start_states[grammar.start], *(target for action, target in moves if action is Shift)}
+    return {frozenset(table.states[state].keys() & terminals) for state in lexing}

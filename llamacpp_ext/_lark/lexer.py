@@ -27,6 +27,7 @@ from .matching import Matches, matches_of
 from .patterns import Kind, Nfa, Unsupported
 from .rules import END_OF_TEXT, Rules
 
+_ASCII = ((0, 0x7F),)
 _BLANKS = of_characters(filter(str.isspace, map(chr, range(0x3001))))
 _LETTERS_AND_DIGITS = ((0x30, 0x39), (0x41, 0x5A), (0x5F, 0x5F), (0x61, 0x7A), (0xC0, 0x1FFF), (0x3040, 0xD7FF))
 _WORD = re.compile(r"[^\W\d]\w+")
@@ -39,7 +40,7 @@ class Lexer:
         self.rules, self.contexts, self.work = rules, contexts, work
         self.nfas = {name: _nfa(grammar, name, work) for name in self.terminals}
         instructions = [instruction for nfa in self.nfas.values() for instruction in nfa.program]
-        self.alphabet = Alphabet([_BLANKS, _LETTERS_AND_DIGITS, *(each.ranges for each in instructions)], work)
+        self.alphabet = Alphabet([_ASCII, _BLANKS, _LETTERS_AND_DIGITS, *(each.ranges for each in instructions)], work)
         self.blanks = self.alphabet.masks[_BLANKS]
         self.beginning = 1 << self.alphabet.beginning
         self.kinds = [self.alphabet.all | self.beginning]
@@ -51,9 +52,10 @@ class Lexer:
         self._without_rivals = cache(self._narrowed)
         self.patterns = [name for name, terminal in self.terminals.items() if terminal.pattern.type == "re"]
         self.keywords = self._keywords_by_name()
+        self.all_keywords = frozenset(keyword for keywords in self.keywords.values() for keyword in keywords)
         self.related = self._related_strings()
         self.tried_with: defaultdict[str, set[frozenset[str]]] = defaultdict(set)
-        for context in {context for after in contexts.values() for context in after}:
+        for context in contexts:
             for name in context:
                 self.tried_with[name].add(context)
 
@@ -63,12 +65,20 @@ class Lexer:
         rivals = (other for other in candidates if any(other in context for context in self.tried_with[name]))
         return self._without_rivals(name, previous, frozenset((*rivals, *(self.ignored if self.contexts else ()))))
 
-    def skips(self, name: str, previous: int, after: str) -> Automaton:
-        """For an ignored terminal that follows the terminal `after`."""
-        tried = {other for context in self.contexts.get(after, ()) for other in context.union(self.ignored)}
+    def skips(self, name: str, previous: int, before: str) -> Automaton:
+        """For an ignored terminal in front of the terminal `before`."""
+        tried = {other for context in self.tried_with[before] for other in context.union(self.ignored)} - {END_OF_TEXT}
         # Free text takes the space before it as its own, which does no harm.
         rivals = (other for other in tried if self._overlap(name, other) and not self._is_free_text(other))
         return self._without_rivals(name, previous, frozenset(rivals))
+
+    def can_end_in_letter(self, name: str) -> bool:
+        """Or in a digit."""
+        alphabet = self.alphabet
+        states = self.matches(name, self.first_kind).exactly.states
+        ends = {at for at, (_, edges) in enumerate(states) if edges and edges[-1][1] == alphabet.mark}
+        last = ((2 << high) - (1 << low) for _, edges in states for low, high, target in edges if target in ends)
+        return any(mask & alphabet.masks[_LETTERS_AND_DIGITS] for mask in last)
 
     def _matches(self, name: str, previous: int) -> Matches:
         return matches_of(self.nfas[name], previous, self.alphabet, self.work)
@@ -86,7 +96,10 @@ class Lexer:
         if losses:
             followers = self.rules.next_terminals.get(name)
             rest = self.beginning_with(followers.union(self.ignored)) if followers else self.alphabet.any_text
-            usable = self.alphabet.after_mark(rest)
+            # Beside [0-9]+, a pattern such as \d{4}-\d\d is of no use, though it keeps the digits of other scripts.
+            usable = self.alphabet.after_mark(rest, self.alphabet.masks[_ASCII])
+            if intersect(tokens, usable) == NO_TEXT:
+                usable = self.alphabet.after_mark(rest, self.alphabet.all)
             for lost in losses:
                 self.work.spend(10 + tokens.state_count // 2)
                 if intersect(kept := difference(tokens, lost), usable) != NO_TEXT:
@@ -99,7 +112,9 @@ class Lexer:
         for other, keywords in self.keywords.items() if self.ignored else ():
             if name in keywords:
                 goes_on = self.alphabet.starting_with(self.alphabet.masks[_LETTERS_AND_DIGITS])
-                yield intersect(self._longer_or_shorter(other, previous), self.alphabet.after_mark(goes_on))
+                yield intersect(
+                    self._longer_or_shorter(other, previous), self.alphabet.after_mark(goes_on, self.alphabet.all)
+                )
 
     def _to_rivals(self, name: str, previous: int, rivals: frozenset[str]) -> Iterator[Automaton]:
         for rival in sorted(rivals - {name}, key=self._order):

@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Hashable, Iterator
 from math import prod
 from typing import Any
 
 from lark import Tree
+from lark.grammar import Terminal
 from lark.load_grammar import REPEAT_BREAK_THRESHOLD, Grammar
 
-from .._errors import LimitError
+from .._errors import ConstraintError, LimitError
 from .._grammar.nodes import MAX_COUNT
-from .._grammar.walk import reachable
+from .._grammar.walk import components, reachable
 
 MAX_CHARACTERS = 500_000
 MAX_SYMBOLS = 200_000
@@ -34,13 +36,26 @@ class Work:
             raise LimitError(f"compiling it takes over {MAX_WORK:,} steps. Use smaller counts, or fewer terminals.")
 
 
-def check_expansion(grammar: Grammar) -> None:
-    """lark copies each terminal into those that use it, and writes out templates, groups and optional parts."""
-    characters = 0
-    for name, (tree, _) in grammar.term_defs:
-        characters += 0 if tree is None else _copied_size(tree)
-        if characters > 2 * MAX_CHARACTERS:
+def check_terminals(statements: Tree[Any]) -> None:
+    """lark copies each terminal into those that use it, and already does so while it loads the grammar."""
+    sizes: defaultdict[str, int] = defaultdict(lambda: 1)
+    uses: defaultdict[str, list[str]] = defaultdict(list)
+    for definition in statements.find_pred(lambda tree: tree.data in ("term", "ignore")):
+        name = str(definition.children[0]) if definition.data == "term" else "%ignore"
+        for leaf in definition.scan_values(lambda _: True):
+            sizes[name] += 5 + len(str(leaf))
+            uses[name] += [leaf.name] if isinstance(leaf, Terminal) else []
+    total = 0
+    for (name, *_), cyclic in components(list(uses), uses.__getitem__):
+        if cyclic:
+            raise ConstraintError(f"the terminal {name} contains itself. Only rules can be recursive.")
+        sizes[name] += sum(sizes[used] for used in uses[name])
+        if (total := total + sizes[name]) > 2 * MAX_CHARACTERS:
             raise LimitError(f"written out, the terminals up to {name} have over {2 * MAX_CHARACTERS:,} characters.")
+
+
+def check_rules(grammar: Grammar) -> None:
+    """lark writes out templates, groups and optional parts."""
     rules = {name: (parameters, tree) for name, parameters, tree, _ in grammar.rule_defs if tree is not None}
 
     def template_uses(use: _Use) -> Iterator[_Use]:
@@ -74,19 +89,6 @@ def _argument(part: Any, values: dict[Hashable, Hashable]) -> Hashable:
         return values.get(id(part)) if part.data == "template_usage" else tuple(part.children)
     name: str = part.name
     return values.get(name, name)
-
-
-def _copied_size(tree: Tree[Any]) -> int:
-    sizes: dict[int, int] = {}
-
-    def size(part: Any) -> int:
-        if not isinstance(part, Tree):
-            return len(str(part))
-        if id(part) not in sizes:
-            sizes[id(part)] = 1 + sum(map(size, part.children))
-        return sizes[id(part)]
-
-    return size(tree)
 
 
 def _written_out_size(tree: Tree[Any]) -> int:

@@ -9,11 +9,11 @@ from typing import Any, NamedTuple
 from lark.exceptions import LarkError, UnexpectedInput
 from lark.grammar import Rule as Production
 from lark.lexer import TerminalDef
-from lark.load_grammar import GrammarBuilder, stdlib_loader
+from lark.load_grammar import GrammarBuilder, _parse_grammar, stdlib_loader
 
 from .._errors import ConstraintError, Error, LimitError
 from .._files import read_text
-from .limits import MAX_CHARACTERS, check_expansion
+from .limits import MAX_CHARACTERS, check_rules, check_terminals
 
 _EXTENSIONS = {
     r"%(?:json|regex|llguidance|lark|if)\b": "{0}",
@@ -67,9 +67,10 @@ def load(text: str, source: str, start: str, importer: Importer) -> Grammar:
     text = text.removeprefix("\ufeff")
     builder = GrammarBuilder(import_paths=[importer])
     try:
+        check_terminals(_parse_grammar(text, source))
         builder.load_grammar(text, source)
         definitions = builder.build()
-        check_expansion(definitions)
+        check_rules(definitions)
         terminals, productions, ignored = definitions.compile([start], set())
     except ConstraintError as error:
         raise ConstraintError(f"{source}: {error}") from None
@@ -97,11 +98,11 @@ def _check_names(grammar: Grammar, rule_names: list[str]) -> None:
 
 
 def _explained(error: Exception, text: str, source: str, files: dict[str, str]) -> str:
-    cause = str(error).strip().partition("\n")[0] if not isinstance(error, AssertionError) else ""
+    error = getattr(error, "orig_exc", error)
+    cause = str(error).strip().partition("\n")[0] if isinstance(error, LarkError | ValueError) else ""
     syntax = error if isinstance(error, UnexpectedInput) else error.__context__
     if not isinstance(syntax, UnexpectedInput):
-        hint = "" if isinstance(error, LarkError) else "lark cannot read it: "
-        return f"{source}: {hint}{cause or 'a range, an import or a declared name is misused'}"
+        return f"{source}: {cause or 'a range, an %import or a name from %declare is misused.'}"
     if _GBNF_RULE.search(text):
         return f"{source}: this is GBNF, whose rules have ::=. Read it with gbnf, or name the file .gbnf."
     # The parser's state holds the text that it was reading, which may be that of an imported file.

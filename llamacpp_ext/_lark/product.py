@@ -2,6 +2,10 @@
 
 This is the Bar-Hillel construction, done on demand. A rule gets a copy for each boundary at which it can begin and each
 at which it can then end. Where no two terminals can run together, as in JSON, that is one copy.
+
+A parser must guess which copy it is in, and llama.cpp's follows every combination of guesses. Most copies would differ
+only in whether a keyword may follow with no gap, as in `(a)and` but not `aand`. So after a recursive rule that can end
+in a letter or a digit, a keyword always needs one.
 """
 
 from __future__ import annotations
@@ -9,7 +13,6 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Hashable
 
-from .._automata import accepts
 from .._grammar.builder import Builder
 from .._grammar.nodes import EMPTY, IMPOSSIBLE, Node, Rule
 from .._grammar.passes.elimination import END, START, Edge, as_rules
@@ -34,27 +37,24 @@ class _Call:
 
 def intersect_with_lexer(rules: Rules, boundaries: Boundaries, builder: Builder, work: Work) -> Node:
     product = _Product(rules, boundaries, work)
-    gaps = boundaries.leading_gaps(rules.next_terminals[rules.start, 0])
-    starts = [(gap, product.call(rules.start, boundary)) for boundary, gap in gaps]
+    start = product.call(rules.start, boundaries.first)
     while product.pending:
         product.explore(*product.pending.pop())
     for call in product.calls.values():
         for end, copy in call.copies.items():
             work.spend(3 * len(call.edges))
             copy.body = as_rules(builder, [*call.edges, *((state, EMPTY, END) for state in call.exits[end])], copy.name)
-    whole = (
-        builder.sequence(gap, copy)
-        for gap, call in starts
-        for end, copy in call.copies.items()
-        if not accepts(end.forbidden, "")
+    return builder.alternation(
+        *(builder.sequence(copy, boundaries.last_gap(end)) for end, copy in start.copies.items())
     )
-    return builder.alternation(*whole)
 
 
 class _Product:
     def __init__(self, rules: Rules, boundaries: Boundaries, work: Work) -> None:
         self.rules, self.boundaries, self.work = rules, boundaries, work
         self.calls: dict[_State, _Call] = {}
+        words = filter(boundaries.lexer.can_end_in_letter, boundaries.lexer.terminals)
+        self.spaced = rules.recursive_ending_in(words) if boundaries.has_blanks() else set()
         self.pending: list[tuple[_Call, _State]] = []
 
     def call(self, name: str, boundary: Boundary) -> _Call:
@@ -70,12 +70,14 @@ class _Product:
             if symbol in self.rules.names:
                 callee = self.call(symbol, boundary)
                 callee.callers.append((call, state, target))
-                steps: dict[Boundary, Node] = dict(callee.copies)
+                for end, copy in callee.copies.items():
+                    self._link(call, state, copy, target, end)
             else:
-                steps = self.boundaries.steps(boundary, symbol, self.rules.next_terminals[target])
-            for end, label in steps.items():
-                self._link(call, state, label, target, end)
+                for gap, token, end in self.boundaries.steps(boundary, symbol, self.rules.next_terminals[target]):
+                    call.edges.append((state, gap, (state, gap)))  # The terminals that may come here share the gap.
+                    self._link(call, (state, gap), token, target, end)
         if place in self.rules.finals:
+            boundary = boundary._replace(spaces_keywords=True) if call.name in self.spaced else boundary
             end = self.boundaries.before(boundary, self.rules.next_terminals[call.name])
             call.exits[end].append(state)
             if end not in call.copies:
@@ -86,7 +88,7 @@ class _Product:
     def _state(self, place: Place, boundary: Boundary) -> _State:
         return place, self.boundaries.before(boundary, self.rules.next_terminals[place])
 
-    def _link(self, call: _Call, source: _State, label: Node, target: Place, boundary: Boundary) -> None:
+    def _link(self, call: _Call, source: Hashable, label: Node, target: Place, boundary: Boundary) -> None:
         self.work.spend(3)
         state = self._state(target, boundary)
         call.edges.append((source, label, state))

@@ -7,11 +7,11 @@ again, so the parser follows one item where it would follow hundreds.
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 
 from .._automata import determinize
 from .._grammar.nodes import Literals
-from .._grammar.walk import components
+from .._grammar.walk import components, reachable
 from .limits import Work
 from .loading import Grammar
 
@@ -42,12 +42,29 @@ class Rules:
                 ]
                 if state.accepting:
                     self.finals.add((name, number))
+        self.nullable = self._nullable_places(work)
         self.next_terminals = self._next_terminals(work)
         """By place, and by symbol for what follows it."""
 
+    def recursive_ending_in(self, terminals: Iterable[str]) -> set[str]:
+        """The rules that reach a recursion, are never empty, and can end with one of `terminals`."""
+        used: defaultdict[str, list[str]] = defaultdict(list)
+        ended_by: defaultdict[str, list[str]] = defaultdict(list)
+        for (name, _), edges in self.edges.items():
+            for symbol, target in edges:
+                used[name].append(symbol)
+                if target in self.nullable:
+                    ended_by[symbol].append(name)
+        recursive: set[str] = set()
+        for members, cyclic in components(list(used), used.__getitem__):
+            if cyclic or not recursive.isdisjoint(used[members[0]]):
+                recursive.update(members)
+        ending = recursive.intersection(reachable(terminals, ended_by.__getitem__))
+        return {name for name in ending if (name, 0) not in self.nullable}
+
     def _next_terminals(self, work: Work) -> dict[Hashable, frozenset[str]]:
         """The FIRST and FOLLOW sets, as the terminals that each vertex of one graph reaches."""
-        nullable = self._nullable_places(work)
+        nullable = self.nullable
         includes: defaultdict[Hashable, list[Hashable]] = defaultdict(list, {self.start: [("is", END_OF_TEXT)]})
         for place, edges in self.edges.items():
             first = "first", place
