@@ -7,15 +7,24 @@ would multiply the number of states.
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 from .._automata import NO_TEXT, determinize, intersect
 from .._automata.counted import Counted, least
 from .._automata.expression import ANY_CHARACTERS, Assertion
-from .._grammar.nodes import Alternation, CharSet, Literal, Literals, Node, Repeat, Sequence
+from .._grammar.nodes import Alternation, CharSet, Literal, Literals, Node, Repeat, Sequence, children
 from .assertions import END, END_OF_LAST_LINE, START, WordBoundary, lookaround, looked_ahead
 
 _MAX_ANALYSED_DEPTH = 12
 _MOST_UNROLLED_CHARACTERS = 4
 _ENDS_IN_NEWLINE = Sequence((ANY_CHARACTERS, Literal("\n")))
+
+
+class Unrolled(NamedTuple):
+    """Of the part that is repeated most: how often, and the edges of all its copies."""
+
+    copies: int
+    edges: int
 
 
 def counted_language(tree: Node, max_states: int) -> Counted:
@@ -86,3 +95,17 @@ def _fixed_width(node: Node, depth: int = 0) -> int | None:
     else:
         return 0 if isinstance(node, Assertion | WordBoundary) else None
     return choices.pop() if len(choices) == 1 else None
+
+
+def unrolled_size(tree: Node) -> Unrolled:
+    """What the counts that `counted_language` leaves in a plain tree would make of its automaton."""
+    return _unrolled(_without_count(tree)[0], 0)
+
+
+def _unrolled(node: Node, depth: int) -> Unrolled:
+    if type(node) is CharSet:
+        return Unrolled(1, len(node.ranges))
+    if depth == _MAX_ANALYSED_DEPTH or not (parts := [_unrolled(part, depth + 1) for part in children(node)]):
+        return Unrolled(1, 1)
+    rounds = max(node.min, node.max or 1) if type(node) is Repeat else 1
+    return Unrolled(rounds * max(part.copies for part in parts), rounds * max(part.edges for part in parts))

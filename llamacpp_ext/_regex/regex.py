@@ -25,9 +25,12 @@ from .._grammar.nodes import (
 from .._grammar.passes.emptiness import prune
 from .dialects import Bound, Dialect, Mode
 from .language import Language, blaming, described, language_of
+from .lengths import unrolled_size
 
 _SMALL_STATES = 100
-_SMALL_BYTES = 12_000
+_SMALL_EDGES = 1_000
+_EDGE_BYTES = 12
+_MOST_COPIES_IN_A_REPEAT = 4
 _MAX_SPLITS = 3
 _LONGEST_DETERMINISED = 10_000
 
@@ -81,22 +84,26 @@ def _plain_root(language: Language, size: int) -> Node | None:
     return _in_lexemes(tree, _MAX_SPLITS) if size <= _LONGEST_DETERMINISED else tree
 
 
-def _in_lexemes(node: Node, splits: int) -> Node:
+def _in_lexemes(node: Node, splits: int, most_copies: int = _SMALL_STATES) -> Node:
     """One lexeme if its automaton is small, and otherwise the same done to each part.
 
     Each state and edge of a lexeme costs compile time. Outside lexemes the core keeps repeats in counters and
-    determinises lazily, so no pattern is too large for it.
+    determinises lazily, so no pattern is too large for it. Inside a repeat, only small counts are unrolled: the core
+    can see that one count covers another, but not that one state does.
     """
     if isinstance(node, Literal | Literals | CharSet):
         return node
     is_run = type(node) is Repeat and type(node.body) is CharSet
-    with suppress(LimitError):
-        lexeme = Language(node, is_plain=True).counted(_SMALL_STATES).lexeme(Spelling.TEXT, node, _SMALL_STATES)
-        if lexeme is not None and (is_run or len(lexeme.automaton.data) <= _SMALL_BYTES):
-            return lexeme
+    copies, edges = unrolled_size(node)
+    if is_run or (copies <= most_copies and edges <= _SMALL_EDGES):
+        with suppress(LimitError):
+            lexeme = Language(node, is_plain=True).counted(_SMALL_STATES).lexeme(Spelling.TEXT, node, _SMALL_STATES)
+            if lexeme is not None and (is_run or len(lexeme.automaton.data) <= _EDGE_BYTES * _SMALL_EDGES):
+                return lexeme
     if not splits:
         return node
-    parts = tuple(_in_lexemes(part, splits - 1) for part in children(node))
     if type(node) is Repeat:
-        return Repeat(parts[0], node.min, node.max)
+        inside = most_copies if node.max == 1 else _MOST_COPIES_IN_A_REPEAT
+        return Repeat(_in_lexemes(node.body, splits - 1, inside), node.min, node.max)
+    parts = tuple(_in_lexemes(part, splits - 1, most_copies) for part in children(node))
     return Sequence(parts) if type(node) is Sequence else Alternation(parts)

@@ -335,11 +335,18 @@ static const lx_span *find_or_compute(lx_span_store *store, const lx_span_key *k
     return lx_span_keep(store, &span);
 }
 
-/* Most maximum lengths are too far away to matter, and those all share the span with no maximum. */
+/* Most maximum lengths are too far away to matter, and those all share the span with no maximum. If the span with no
+ * bounds at all has too many exits, the others do not look for theirs. */
 const lx_span *lx_span_of(lx_span_store *store, const lx_span_key *key, const uint32_t *ids) {
-    if (key->room == LX_NONE) return find_or_compute(store, key, ids, NULL);
-    lx_span_key unlimited = *key;
-    unlimited.room = LX_NONE;
-    const lx_span *span = find_or_compute(store, &unlimited, ids, NULL);
+    if (key->room == LX_NONE && !key->shortfall) return find_or_compute(store, key, ids, NULL);
+    lx_span_key looser = *key;
+    looser.room = LX_NONE;
+    const uint32_t *leaving = NULL;
+    if (key->shortfall && key->lexeme->key.spelling == LX_TEXT) {
+        looser.shortfall = 0;
+        leaving = find_or_compute(store, &looser, ids, NULL)->leaving;
+        looser.shortfall = key->shortfall;
+    }
+    const lx_span *span = find_or_compute(store, &looser, ids, leaving);
     return key->room >= span->most_room ? span : find_or_compute(store, key, ids, span->leaving);
 }

@@ -3,15 +3,14 @@
  * After n letters, `(\w{1,9} ?){1,50}` has an item for each pair of counts. But once a minimum is met, the lower count
  * can do all that the higher one can: it covers it. So among the items at one place, those with equal counts become one
  * item with the union of their contexts, and an item is dropped if another covers both its count and its context.
- * Contexts are item sets too, so uniting two prunes them in the same way, down to a fixed depth. The language of a set
- * never changes, and the result depends on the items alone. */
+ * Contexts are item sets too, so uniting two prunes them in the same way, which also tames ambiguous recursion. The
+ * language of a set never changes, and the result depends on the items alone. */
 #include "match/tables.h"
 
 enum { FEW_ITEMS = 6, MOST_COVERERS = 4 };
 
 typedef struct {
-    lx_item_set *first, *second;
-    size_t depth;
+    lx_context_pair pair;
     lx_item_set *both;
 } known_union;
 
@@ -40,24 +39,39 @@ static bool has_shared_place(lx_tables *tables, const lx_item *items, size_t siz
     return false;
 }
 
-static bool same_union(const void *a, const void *b) { return !memcmp(a, b, offsetof(known_union, both)); }
+static bool same_pair(const void *a, const void *b) { return !memcmp(a, b, sizeof(lx_context_pair)); }
 
-/* The context that goes on wherever either does. It is `first` itself if that covers `second`, and NULL if the two
- * differ and lie too deep. */
-static lx_item_set *unite(lx_tables *tables, lx_item_set *first, lx_item_set *second, size_t depth) {
-    if (first == second) return first;
-    if (!first || !second || depth == LX_DEEPEST_UNION) return NULL;
-    known_union key = {first, second, depth, NULL};
-    uint64_t hash = lx_mix(lx_mix(depth, (uintptr_t)first), (uintptr_t)second);
-    const known_union *known = lx_map_find(&tables->states.unions, hash, same_union, &key);
+/* The context that goes on wherever either does. It is the first itself if that covers the second. Stacks are as deep
+ * as the text makes them, so at a fixed depth this postpones the pair, and all that wait for it return NULL. */
+static lx_item_set *try_uniting(lx_tables *tables, lx_context_pair pair, size_t depth) {
+    lx_workspace *w = tables->workspace;
+    uint64_t hash = lx_mix(lx_mix(0, (uintptr_t)pair.first), (uintptr_t)pair.second);
+    const known_union *known = lx_map_find(&tables->states.unions, hash, same_pair, &pair);
     if (known) return known->both;
-    lx_items *items = &tables->workspace->united[depth];
+    if (depth == LX_DEEPEST_UNION) return LX_PUSH(w->postponed, pair), NULL;
+    lx_items *items = &w->united[depth];
     items->size = 0;
-    LX_APPEND(*items, first->items, first->size);
-    LX_APPEND(*items, second->items, second->size);
-    key.both = lx_intern(tables, items->at, prune(tables, items->at, items->size, depth + 1));
-    lx_map_add(&tables->states.unions, hash, LX_COPY(&tables->states.arena, &key, 1));
-    return key.both;
+    LX_APPEND(*items, pair.first->items, pair.first->size);
+    LX_APPEND(*items, pair.second->items, pair.second->size);
+    lx_spend(&tables->work, 8 + items->size);
+    size_t size = prune(tables, items->at, items->size, depth + 1);
+    if (!size) return NULL;
+    known_union made = {pair, lx_intern(tables, items->at, size)};
+    lx_map_add(&tables->states.unions, hash, LX_COPY(&tables->states.arena, &made, 1));
+    return made.both;
+}
+
+/* Replaces *context with its union with `other`, or returns false if that is postponed. The outermost call finishes
+ * the postponed pairs, deepest first. Items at one place are in the same rule, so both or neither have a context. */
+static bool unite(lx_tables *tables, lx_item_set **context, lx_item_set *other, size_t depth) {
+    if (*context == other) return true;
+    lx_context_pair pair = {*context, other};
+    if (depth) return (*context = try_uniting(tables, pair, depth)) != NULL;
+    lx_workspace *w = tables->workspace;
+    w->postponed.size = 0;
+    for (LX_PUSH(w->postponed, pair); w->postponed.size;)
+        if ((*context = try_uniting(tables, w->postponed.at[w->postponed.size - 1], 0)) != NULL) w->postponed.size--;
+    return true;
 }
 
 /* Whether the item's count covers those that rank after it. */
@@ -82,34 +96,34 @@ static int compare_ranked(const void *a, const void *b) {
 static void drop_item(lx_item *item) { item->position = LX_NONE; }
 static bool is_dropped(const lx_item *item) { return item->position == LX_NONE; }
 
-static void merge_equal_counts(lx_tables *tables, const lx_ranked_item *group, size_t size, size_t depth) {
+static bool merge_equal_counts(lx_tables *tables, const lx_ranked_item *group, size_t size, size_t depth) {
     lx_item *kept = group->item;
     for (size_t at = 1; at < size; at++) {
         lx_item *item = group[at].item;
-        lx_item_set *both = item->count == kept->count ? unite(tables, kept->context, item->context, depth) : NULL;
-        if (both) kept->context = both;
         if (item->count != kept->count) kept = item;
-        else if (both || item->context == kept->context) drop_item(item);
+        else if (unite(tables, &kept->context, item->context, depth)) drop_item(item);
+        else return false;
     }
-}
-
-static bool covers_context(lx_tables *tables, const lx_item *a, const lx_item *b, size_t depth) {
-    return a->context == b->context || (a->context && unite(tables, a->context, b->context, depth) == a->context);
+    return true;
 }
 
 /* Each item is tried against the few latest that were kept, so the work is linear. */
-static void drop_covered(lx_tables *tables, const lx_ranked_item *group, size_t size, size_t depth) {
-    const lx_item *coverers[MOST_COVERERS];
+static bool drop_covered(lx_tables *tables, const lx_ranked_item *group, size_t size, size_t depth) {
+    lx_item_set *coverers[MOST_COVERERS];
     size_t count = 0;
     for (size_t at = 0; at < size; at++) {
         lx_item *item = group[at].item;
-        for (size_t other = 0; other < LX_MIN(count, (size_t)MOST_COVERERS) && !is_dropped(item); other++)
-            if (covers_context(tables, coverers[other], item, depth)) drop_item(item);
-        if (!is_dropped(item) && may_cover(tables, item)) coverers[count++ % MOST_COVERERS] = item;
+        for (size_t other = 0; other < LX_MIN(count, (size_t)MOST_COVERERS) && !is_dropped(item); other++) {
+            lx_item_set *both = coverers[other];
+            if (!unite(tables, &both, item->context, depth)) return false;
+            if (both == coverers[other]) drop_item(item);
+        }
+        if (!is_dropped(item) && may_cover(tables, item)) coverers[count++ % MOST_COVERERS] = item->context;
     }
+    return true;
 }
 
-/* Recurses through unite(), at most LX_DEEPEST_UNION deep. */
+/* Returns the new size, or 0 if a union is postponed. Recurses through unite(), at most LX_DEEPEST_UNION deep. */
 static size_t prune(lx_tables *tables, lx_item *items, size_t size, size_t depth) {
     if (!has_shared_place(tables, items, size)) return size;
     lx_spend(&tables->work, 8 * size);
@@ -121,8 +135,9 @@ static size_t prune(lx_tables *tables, lx_item *items, size_t size, size_t depth
     qsort(ranked->at, size, sizeof *ranked->at, compare_ranked);
     for (size_t start = 0, end = 0; start < size; start = end) {
         while (end < size && share_place(&ranked->at[start].place, &ranked->at[end].place)) end++;
-        merge_equal_counts(tables, ranked->at + start, end - start, depth);
-        drop_covered(tables, ranked->at + start, end - start, depth);
+        const lx_ranked_item *group = ranked->at + start;
+        if (!merge_equal_counts(tables, group, end - start, depth) || !drop_covered(tables, group, end - start, depth))
+            return 0;
     }
     size_t kept = 0;
     for (size_t at = 0; at < size; at++)

@@ -142,6 +142,9 @@ const lx_span *lx_item_span(lx_tables *tables, const lx_item *item, lx_cursor cu
     if (position->max != LX_NONE && position->max - item->count < reach + position->lexeme->most_steps)
         key.room = position->max - item->count;
     if (item->count < position->min) key.shortfall = LX_MIN(position->min - item->count, reach + 1);
+    if (key.shortfall == 1 && !by_state && position->lexeme->key.spelling == LX_TEXT &&
+        lx_is_boundary(position->lexeme, item->at))
+        key.shortfall = 0; /* Every token makes up for it. */
     const lx_span *span = lx_span_of(&tables->spans, &key, cursor.ids);
     if (!span->leaving || may_set_aside(tables)) return span;
     key.keeps_exits = true;

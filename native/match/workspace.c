@@ -21,7 +21,8 @@ void lx_workspace_free(lx_workspace *w) {
             w->subset.at, w->calls.at, w->read.marks, w->frontiers[0].at, w->frontiers[1].at, w->kernel.at,
             w->walked.marks, w->tasks.at, w->pairs.at, w->runs.at, w->successors.at, w->singles.at, w->bits.at,
             w->excepted.at, w->checkpoints.at, w->text.at, w->symbols.at);
-    LX_FREE(w->places.marks, w->ranked[LX_DEEPEST_UNION].at, w->reached.at, w->outcomes.at, w->undecided.at);
+    LX_FREE(w->places.marks, w->postponed.at, w->ranked[LX_DEEPEST_UNION].at, w->reached.at, w->outcomes.at,
+            w->undecided.at);
     for (int depth = 0; depth < LX_DEEPEST_UNION; depth++) LX_FREE(w->united[depth].at, w->ranked[depth].at);
     lx_span_scratch_free(&w->spans);
     *w = (lx_workspace){0};

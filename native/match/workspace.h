@@ -53,11 +53,16 @@ typedef struct {
 
 typedef LX_VECTOR(lx_ranked_item) lx_ranked_items;
 
+typedef struct {
+    lx_item_set *first, *second;
+} lx_context_pair;
+
 enum { LX_DEEPEST_UNION = 8 };
 
 typedef struct {
     /* cover.c, by depth */
     lx_seen places;
+    LX_VECTOR(lx_context_pair) postponed;
     lx_items united[LX_DEEPEST_UNION];
     lx_ranked_items ranked[LX_DEEPEST_UNION + 1];
     /* token_run.c */
