@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
+from llamacpp_ext._chat.template import Template
 from llamacpp_ext._errors import BackendError
 
 
@@ -13,6 +14,16 @@ def templated(templater: Any, messages: list[dict[str, Any]], options: Mapping[s
         raise BackendError("This tokenizer has no chat template, so it cannot take messages. Pass the prompt as a str.")
     text: str = templater.apply_chat_template(messages, **{"add_generation_prompt": True, **options}, tokenize=False)
     return text
+
+
+def template_of(holder: Any, tokenizer: Any, *, with_tools: bool) -> Template | None:
+    """`holder` is the tokenizer, or a processor, whose own template comes first."""
+    source = getattr(holder, "chat_template", None) or getattr(tokenizer, "chat_template", None)
+    if isinstance(source, Mapping):
+        source = (with_tools and source.get("tool_use")) or source.get("default")
+    if not isinstance(source, str):
+        return None
+    return Template(source, str(tokenizer.bos_token or ""), str(tokenizer.eos_token or ""))
 
 
 def begins_with_bos(tokenizer: Any, text: str) -> bool:

@@ -2,6 +2,7 @@
 
 import typing as _typing
 
+from ._chat.reply import ToolCall
 from ._choice import choice, dynamic
 from ._client.server import Server
 from ._compose.combinators import any_of, sequence
@@ -35,6 +36,7 @@ __all__ = [
     "Server",
     "TokenError",
     "TokenTables",
+    "ToolCall",
     "Vocabulary",
     "any_of",
     "choice",
@@ -57,7 +59,7 @@ __all__ = [
 ]
 
 # A pickle names a class by its `__module__`, and must still open after private modules have moved.
-for _class in (Constraint, Result, Vocabulary, Error, *Error.__subclasses__()):
+for _class in (Constraint, Result, ToolCall, Vocabulary, Error, *Error.__subclasses__()):
     _class.__module__ = __name__
 
 if _typing.TYPE_CHECKING:

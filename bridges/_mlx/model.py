@@ -9,12 +9,13 @@ from typing import Any
 import mlx.core as mx
 from mlx_lm.models.cache import make_prompt_cache
 
+from llamacpp_ext._chat.template import Template
 from llamacpp_ext._engine.vocabulary import Vocabulary
 from llamacpp_ext._generation.images import Images
 from llamacpp_ext._generation.model import CachedSequence, EncodedPrompt
 
 from .._model import BatchedModel, context_length
-from .._prompts import prompt_tokens
+from .._prompts import prompt_tokens, template_of
 from .._vocabularies import token_ids, tokenizer_of, vocabulary_of
 from .batch import Batch
 
@@ -35,6 +36,9 @@ class MlxModel(BatchedModel[Batch]):
         self, prompt: str | list[dict[str, Any]], images: Images | None, template_options: Mapping[str, Any]
     ) -> EncodedPrompt:
         return EncodedPrompt(prompt_tokens(self._tokenizer, prompt, template_options))
+
+    def chat_template(self, *, with_tools: bool) -> Template | None:
+        return template_of(self._tokenizer, tokenizer_of(self._tokenizer), with_tools=with_tools)
 
     def next_seed(self) -> None:
         return None

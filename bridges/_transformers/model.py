@@ -4,19 +4,21 @@ from __future__ import annotations
 
 import weakref
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from transformers import GenerationMixin
 
+from llamacpp_ext._chat.template import Template
 from llamacpp_ext._engine.vocabulary import Vocabulary
 from llamacpp_ext._errors import BackendError
 from llamacpp_ext._generation.images import Images
 from llamacpp_ext._generation.model import CachedSequence, EncodedPrompt, Logits, Query
 
 from .._model import BatchedModel, context_length
+from .._prompts import template_of
 from .._vocabularies import token_ids, tokenizer_of, vocabulary_of
 from .batch import CACHE_NAMES, Batch, base_model, forward_parameters, short_length
 from .inputs import image_inputs, text_tokens
@@ -34,14 +36,14 @@ _abilities: weakref.WeakKeyDictionary[Any, _Abilities] = weakref.WeakKeyDictiona
 class _Prompt(EncodedPrompt):
     """`tokens` precede the output. They differ from `source` if the model has an encoder, or forces a first token."""
 
-    source: list[int] = field(default_factory=list)
+    source: list[int] | None = None
     repetition_penalty: float = 1
     """It goes with the prompt, since calls with different options share passes."""
 
 
 def source_of(prompt: EncodedPrompt) -> list[int]:
     """The tokens of the prompt's own text."""
-    return prompt.source if isinstance(prompt, _Prompt) else prompt.tokens
+    return (isinstance(prompt, _Prompt) and prompt.source) or prompt.tokens
 
 
 class TransformersModel(BatchedModel[Batch]):
@@ -79,7 +81,11 @@ class TransformersModel(BatchedModel[Batch]):
             tokens = token_ids(self.setting("decoder_start_token_id")) or token_ids(self.setting("bos_token_id"))
         if len(tokens) == 1:
             tokens = tokens + token_ids(self.setting("forced_bos_token_id"))
-        return _Prompt(tokens, media, source=source, repetition_penalty=self.setting("repetition_penalty") or 1)
+        penalty = self.setting("repetition_penalty") or 1
+        return _Prompt(tokens, media, source=None if tokens is source else source, repetition_penalty=penalty)
+
+    def chat_template(self, *, with_tools: bool) -> Template | None:
+        return template_of(self._holder, tokenizer_of(self._holder), with_tools=with_tools)
 
     def next_seed(self) -> int:
         """From torch's global generator, so that `torch.manual_seed` repeats a run."""

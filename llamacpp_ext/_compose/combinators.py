@@ -123,6 +123,10 @@ class _AnyOf(Composition[Any]):
         index = next(chain(matching, (index for index, _ in PartsReader(self).pieces(text))), None)
         return [] if index is None else self._parts[index]._places(text)
 
+    @property
+    def _leading_parts(self) -> tuple[Constraint[Any], ...]:
+        return self._parts
+
     def _splits(self, get_text: Callable[[], str]) -> Iterator[Split]:
         """Each part in turn takes the whole text."""
         return ([(index, 0)] for index in range(len(self._parts)))

@@ -56,6 +56,11 @@ class Composition(Constraint[T_co]):
         self._scanners: dict[int, Scanner] = {}
         super().__init__(root)
 
+    @property
+    def _leading_parts(self) -> tuple[Constraint[Any], ...]:
+        """Those that a text may begin with."""
+        return self._parts[:1]
+
     def _scanner_of(self, index: int) -> Scanner:
         if index not in self._scanners:
             self._scanners[index] = text_scanner(self._parts[index])

@@ -1,7 +1,6 @@
 """Free thoughts between two tags, then an answer.
 
-The thoughts are a lexeme for any text that does not contain the end tag. Nor may they end so that the tag would be
-found too early: if the tag is `##` they cannot end in `#`, since `###` has the tag at its first character.
+The thoughts are a lexeme for any text that does not contain the end tag.
 """
 
 from __future__ import annotations
@@ -9,22 +8,20 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any, TypeVar, overload
 
-from .._automata import complement, determinize
-from .._automata.expression import ANY_CHARACTERS
 from .._constraint import Constraint, pickled_as, restores
 from .._errors import ConstraintError, LimitError
 from .._grammar import nodes
-from .._grammar.automaton import Automaton
 from .._places import Place
 from .._spec import as_constraint
 from .parts import Composition, as_part, checked_text, first_valid
 from .streaming import PartsReader
+from .tags import before_partial, delimiter, gap, text_before
 
 T = TypeVar("T")
 
 _LONGEST_TAG = 200
-_GAP = nodes.Repeat(nodes.CharSet(((0x09, 0x0A), (0x0D, 0x0D), (0x20, 0x20))), 0, 4)
-"""Models leave a blank line after the end tag. An unbounded gap might never end."""
+_GAP = gap(4)
+"""Models leave a blank line after the end tag."""
 
 
 @overload
@@ -40,9 +37,9 @@ def thinking(
 ) -> Constraint[Any]:
     """`start`, free text up to the first `end`, and then `answer`, whose value is the value of the whole.
 
-    `answer` is a Constraint, literal text, or a model or schema. Each tag may be a special token or plain text. Pass
-    `start=None` where the chat template has opened the thoughts. `max_tokens` limits the thoughts alone; the budget of
-    the whole output always leaves room for the answer.
+    `answer` is a Constraint, literal text, or a model or schema. Each tag may be a special token, plain text or a run
+    of both. Pass `start=None` where the prompt has opened the thoughts. `max_tokens` limits the thoughts alone; the
+    budget of the whole output always leaves room for the answer.
     """
     if start is not None:
         _check_tag(start, "start")
@@ -50,7 +47,7 @@ def thinking(
     if max_tokens is not None and (type(max_tokens) is not int or max_tokens < 0):
         raise ConstraintError(f"thinking: max_tokens must be None or a whole number from 0, not {max_tokens!r:.80}.")
     part = as_part(answer, "thinking: the answer") if isinstance(answer, str) else as_constraint(answer)
-    return _Thinking(part, start, end, max_tokens)
+    return Thinking(part, start, end, max_tokens)
 
 
 def _check_tag(tag: object, name: str) -> None:
@@ -62,13 +59,14 @@ def _check_tag(tag: object, name: str) -> None:
 
 
 @restores("thinking")
-class _Thinking(Composition[Any]):
+class Thinking(Composition[Any]):
     def __init__(self, answer: Constraint[Any], start: str | None, end: str, max_tokens: int | None) -> None:
         self._arguments = answer, start, end, max_tokens
-        opening = nodes.EMPTY if start is None else nodes.Token(start, or_text=True)
-        thoughts = nodes.Lexeme(_text_before(end), max_tokens=max_tokens, name="thoughts")
+        self.start, self.end = start, end
+        opening = nodes.EMPTY if start is None else delimiter(start)
+        thoughts = nodes.Lexeme(text_before(end), max_tokens=max_tokens, name="thoughts")
         # A model whose tag is a special token may still spell it out, and must then go on to the answer.
-        closing = nodes.Alternation((nodes.Token(end, or_text=True), nodes.Literal(end)))
+        closing = nodes.Alternation((delimiter(end), nodes.Literal(end)))
         root = nodes.Sequence((opening, nodes.EMPTY if max_tokens == 0 else thoughts, closing, _GAP, answer._root))
         super().__init__(root, (Constraint(_GAP), answer))
 
@@ -76,6 +74,16 @@ class _Thinking(Composition[Any]):
         answer, start, end, _ = self._arguments
         opening = "" if start is None else f" after {start}"
         return f"Your thoughts{opening}, then {end}, and then the answer:\n{answer.describe()}"
+
+    def opened(self) -> Thinking:
+        """The same after its start tag."""
+        answer, _, end, max_tokens = self._arguments
+        return Thinking(answer, None, end, max_tokens)
+
+    def split(self, text: str) -> tuple[str, str]:
+        """The thoughts and the answer, as far as `text` has them."""
+        thoughts, is_closed, rest = text[len(self.start or "") :].partition(self.end)
+        return (thoughts if is_closed else before_partial(thoughts, self.end)).strip(), rest.lstrip()
 
     def _value(self, text: str) -> Any:
         readings = self._finished_pieces(self._after_thoughts(text))
@@ -95,17 +103,15 @@ class _Thinking(Composition[Any]):
         return [place.inside("", len(text) - len(pieces[1])) for place in self._parts[1]._places(pieces[1])]
 
     def _after_thoughts(self, text: str) -> str:
-        _, start, end, _ = self._arguments
-        return text[len(start or "") :].partition(end)[2]
+        return text[len(self.start or "") :].partition(self.end)[2]
 
     def __reduce__(self) -> tuple[Any, ...]:
         return pickled_as("thinking", *self._arguments)
 
 
-def _text_before(tag: str) -> Automaton:
-    """The texts for which `text + tag` contains `tag` only at its end."""
-    # A text must not end with a prefix of the tag that the following tag would complete.
-    overlaps = tuple(tag[:size] for size in range(1, len(tag)) if tag.startswith(tag[size:]))
-    holds_tag = nodes.Sequence((nodes.Literal(tag), ANY_CHARACTERS))
-    too_early = nodes.Alternation((holds_tag, *map(nodes.Literal, overlaps)))
-    return complement(determinize(nodes.Sequence((ANY_CHARACTERS, too_early))))
+def leading_thinking(constraint: Constraint[Any]) -> Thinking | None:
+    """The thoughts that a text of `constraint` may begin with."""
+    if isinstance(constraint, Thinking):
+        return constraint
+    parts = constraint._leading_parts if isinstance(constraint, Composition) else ()
+    return next(filter(None, map(leading_thinking, parts)), None)

@@ -9,7 +9,7 @@ import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
-_ENDS = (
+END_SPELLINGS = (
     "</s>", "<EOT>", "<end_of_turn>", "<end_of_utterance>", "<eos>", "<turn|>", "<|call|>", "<|calls|>", "<|end|>",
     "<|end_of_text|>", "<|endoftext|>", "<|eom_id|>", "<|eot_id|>", "<|eot|>", "<|flush|>", "<|ifm|im_end|>",
     "<|im_end|>", "<|return|>", "<|tool_response>", "<｜end▁of▁sentence｜>", "[EOS]", "[EOT]", "[e~[", "_<EOT>",
@@ -31,7 +31,7 @@ _ENDING_INFILL = ("fim_pad", "fim_rep", "fim_sep")
 
 # Tags around thoughts and tool calls, which llama.cpp prints so that a chat parser can see them. Tokenizers and model
 # files disagree on whether they are control tokens. native/llama/vocabulary.c has the same list.
-_VISIBLE_TAGS = (
+VISIBLE_TAGS = (
     "<|channel|>", "<|constrain|>", "<|message|>", "<|start|>",
     "<|channel>", "<channel|>", "<|tool_call>", "<tool_call|>", "<tool_response|>", '<|"|>',
 )  # fmt: skip
@@ -66,8 +66,8 @@ def roles_by_spelling(
         if role not in infill and (found := tokens(spellings)):
             infill[role] = found[0]
             special.add(found[0])
-    end = {*declared_ends, *tokens(_ENDS), *(infill[role] for role in _ENDING_INFILL if role in infill)}
-    text = set(tokens(_VISIBLE_TAGS))
+    end = {*declared_ends, *tokens(END_SPELLINGS), *(infill[role] for role in _ENDING_INFILL if role in infill)}
+    text = set(tokens(VISIBLE_TAGS))
     if tokens(["<|call|>", "<|calls|>"]) and tokens(["<|return|>", "<|flush|>"]):
         # In these chat formats <|end|> closes one message of several.
         text.update(tokens(["<|end|>"]))

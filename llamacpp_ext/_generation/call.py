@@ -4,10 +4,13 @@ from __future__ import annotations
 
 from typing import Any
 
+from .._chat.turn import Turn
+from .._compose.thinking import Thinking
 from .._engine.tables import TokenTables
 from .._errors import BudgetError
 from .._spec import as_constraint
 from .arguments import checked_max_tokens, checked_prompt
+from .chat import TurnGeneration, encoded, plan_for, vocabulary_for, with_room_for_answer
 from .generation import Generation
 from .images import Images
 from .model import EncodedPrompt, Model
@@ -28,24 +31,31 @@ class Call:
         if self.tables is not None:
             # Encoding images may run the model, so too small a budget is refused before that.
             self.tables.matcher(max_tokens=settings.max_tokens)
+        self._plan = plan_for(model, self.constraint, settings)
 
     def start(self, prompt: Any, images: Images | None = None) -> Generation:
         checked, template_options = checked_prompt(prompt), self.settings.chat_template_kwargs
         if template_options and isinstance(checked, str):
             raise ValueError("chat_template_kwargs needs messages: a str prompt does not go through the chat template.")
-        return self.start_encoded(self.model.encode(checked, images, template_options))
+        return self.start_encoded(encoded(self.model, self._plan, checked, images))
 
     def start_encoded(self, prompt: EncodedPrompt) -> Generation:
-        model, settings, tables = self.model, self.settings, self.tables
+        model, settings, constraint = self.model, self.settings, prompt.turn or self.constraint
+        vocabulary = model.vocabulary if prompt.turn is None else vocabulary_for(self._plan, model.vocabulary)
+        is_plain = constraint is self.constraint and vocabulary is model.vocabulary
+        tables = self.tables if is_plain or constraint is None else constraint.compile(vocabulary)
         if model.context_size is not None:
             max_tokens = room_left(model.context_size, prompt.size, settings.max_tokens, tables, model.context_advice)
         else:
             max_tokens = _ROOM_IF_UNSTATED if settings.max_tokens is None else settings.max_tokens
+        if isinstance(constraint, Turn) and tables is not None:
+            tables = with_room_for_answer(constraint, max_tokens, tables.min_tokens).compile(vocabulary)
         matcher = None if tables is None else tables.matcher(max_tokens=max_tokens)
         seed = settings.sampling.seed
         if seed is None and not settings.sampling.is_greedy:
             seed = model.next_seed()
-        return Generation(model.vocabulary, self.constraint, matcher, prompt, max_tokens, settings, seed)
+        kind = TurnGeneration if isinstance(constraint, Turn | Thinking) else Generation
+        return kind(vocabulary, constraint, matcher, prompt, max_tokens, settings, seed)
 
 
 def room_left(

@@ -55,11 +55,12 @@ def stream(
 
 def growing_results(generation: Generation, steps: Generator[Any, None, None]) -> Iterator[Result[Any]]:
     """A partial result for each of `steps` that changes the text, and then the final one. Closes `steps`."""
-    shown = ""
+    shown: tuple[str, str | None] = ("", None)
     with closing(steps):
         for _ in steps:
-            if not generation.is_finished and (so_far := generation.partial()).text != shown:
-                shown = so_far.text
+            so_far = None if generation.is_finished else generation.partial()
+            if so_far is not None and (so_far.text, so_far.reasoning or None) != shown:
+                shown = so_far.text, so_far.reasoning or None
                 yield so_far
     yield generation.result()
 

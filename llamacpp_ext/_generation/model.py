@@ -11,6 +11,8 @@ from typing import Any, NamedTuple, Protocol, TypeAlias
 import numpy as np
 import numpy.typing as npt
 
+from .._chat.template import Template
+from .._constraint import Constraint
 from .._engine.vocabulary import Vocabulary
 from .images import Images
 
@@ -24,6 +26,8 @@ class EncodedPrompt:
     """What the host keeps for the prompt's images. None for text alone."""
     extra_cells: int = 0
     """The room in the context that images take beyond their tokens."""
+    turn: Constraint[Any] | None = None
+    """What the output obeys in place of the call's own constraint, once the chat format is added to that."""
 
     @property
     def size(self) -> int:
@@ -76,6 +80,9 @@ class Model(Protocol):
         self, prompt: str | list[dict[str, Any]], images: Images | None, template_options: Mapping[str, Any]
     ) -> EncodedPrompt:
         """A str is taken as it is, and messages go through the chat template."""
+
+    def chat_template(self, *, with_tools: bool) -> Template | None:
+        """The template that `encode` renders, or None if it has none in Jinja. Some models have another for tools."""
 
     def next_seed(self) -> int | None:
         """For an output that has no seed of its own: the next from the host's own seed, or None for a random one."""

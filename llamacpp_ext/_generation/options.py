@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from numbers import Real
 from typing import Any, TypedDict
 
+from .._chat.options import CHAT_OPTIONS, ChatOptions
+from .._compose.tools import Tool
+from .._constraint import Constraint
 from .arguments import checked_integer
 
 
@@ -24,6 +27,10 @@ class Options(TypedDict, total=False):
     logit_bias: Mapping[int, float] | Mapping[str, float] | None
     stop: str | Sequence[str] | None
     chat_template_kwargs: Mapping[str, Any] | None
+    thinking: bool | int | None
+    tools: Iterable[Tool] | Constraint[dict[str, Any]] | None
+    tool_choice: str | Mapping[str, Any] | None
+    parallel_tool_calls: bool | None
     fast_forward: bool
     parallel: int
 
@@ -76,6 +83,7 @@ class Settings:
     chat_template_kwargs: Mapping[str, Any] = field(default_factory=dict)
     fast_forward: bool = True
     parallel: int = 8
+    chat: ChatOptions = field(default_factory=ChatOptions)
 
     @classmethod
     def take(cls, options: dict[str, Any]) -> Settings:
@@ -88,6 +96,7 @@ class Settings:
             raise ValueError(f"parallel must be at least 1, not {given['parallel']}.")
         given["stop"] = _checked_stops(given.get("stop"))
         given["chat_template_kwargs"] = _checked_template_options(given.get("chat_template_kwargs"))
+        given["chat"] = ChatOptions.of(**{name: given.pop(name, None) for name in CHAT_OPTIONS})
         return cls(sampling=sampling, **given)
 
     @classmethod

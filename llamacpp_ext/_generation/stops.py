@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from .._compose.tags import before_partial
 from .._constraint import Constraint
 
 
@@ -23,8 +24,7 @@ class Stops:
 
     def settled(self, text: str) -> str:
         """What a stream may show: the text, less an ending that may turn out to be the start of a stop string."""
-        lengths = (length for stop in self._stops for length in range(1, len(stop)) if text.endswith(stop[:length]))
-        return text[: len(text) - max(lengths, default=0)]
+        return before_partial(text, *self._stops)
 
     def _places(self, text: str, searched: int) -> Iterator[int]:
         for stop in self._stops:

@@ -13,13 +13,14 @@ import weakref
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from .._chat.template import Template
 from .._errors import BackendError
 from .._generation.images import Images
 from .._generation.model import CachedSequence, EncodedPrompt, Logits, Query
 from .cache import Cache
 from .host import check_can_run, check_open, llama_cpp
 from .pool import Pool
-from .prompts import encode_prompt, has_its_images
+from .prompts import chat_template, encode_prompt, has_its_images
 from .vocabulary import vocabulary_of
 
 # None for a model whose pool could not be allocated.
@@ -46,6 +47,9 @@ class LlamaModel:
     ) -> EncodedPrompt:
         check_open(self.host)
         return encode_prompt(self.host, prompt, images, template_options)
+
+    def chat_template(self, *, with_tools: bool) -> Template | None:
+        return chat_template(self.host, with_tools=with_tools)
 
     def next_seed(self) -> int | None:
         """A model with a seed gives a repeatable series of outputs. llama.cpp's default seed means a random one."""

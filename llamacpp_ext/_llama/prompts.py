@@ -6,15 +6,18 @@ so it is run on a stand-in for the model, which stops it when it asks for a comp
 
 from __future__ import annotations
 
+import inspect
 import weakref
 from collections.abc import Mapping
-from functools import partial
 from typing import Any, NoReturn
 
+from .._chat.template import Template
 from .._errors import BackendError
 from .._generation.images import Images, count_parts, load_images, with_image_urls
 from .._generation.model import EncodedPrompt
 from .host import llama_cpp
+
+_DEFAULT = "chat_template.default"
 
 # A multimodal handler evaluates the prompt as it makes it. This marks, for each model, the last that it did so for.
 _evaluated_images: weakref.WeakKeyDictionary[Any, object] = weakref.WeakKeyDictionary()
@@ -85,7 +88,12 @@ class _StandIn:
     def __init__(self, llm: Any, template_options: Mapping[str, Any]) -> None:
         self.__dict__["_llm"] = llm
         if template_options:
-            self.__dict__["chat_handler"] = partial(_template_handler(llm), **template_options)
+            handler = _template_handler(llm, with_tools="tools" in template_options)
+            if handler is None:
+                raise BackendError(
+                    f"chat_template_kwargs needs a chat template, and the format {llm.chat_format!r} has none."
+                )
+            self.__dict__["chat_handler"] = lambda **arguments: handler(**arguments | dict(template_options))
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._llm, name)
@@ -99,16 +107,23 @@ class _StandIn:
     __call__ = create_completion
 
 
-def _template_handler(llm: Any) -> Any:
+def chat_template(llm: Any, *, with_tools: bool) -> Template | None:
+    """A handler that renders Jinja keeps its formatter in a closure. A multimodal one reads the model's template."""
+    handler = _template_handler(llm, with_tools=with_tools)
+    closure = inspect.getclosurevars(handler).nonlocals if inspect.isfunction(handler) else {}
+    formatter = closure.get("chat_formatter")
+    if isinstance(formatter, llama_cpp.llama_chat_format.Jinja2ChatFormatter):
+        return Template(formatter.template, formatter.bos_token, formatter.eos_token)
+    return None
+
+
+def _template_handler(llm: Any, *, with_tools: bool) -> Any:
     """A handler that passes its surplus keywords on to a template. The built-in chat formats would ignore them."""
-    handler = llm.chat_handler or llm._chat_handlers.get(llm.chat_format)
-    if handler is None and llm.chat_format == llama_cpp.llama_chat_format.guess_chat_format_from_gguf_metadata(
-        llm.metadata
-    ):
-        handler = llm._chat_handlers.get("chat_template.default")
-    if handler is None:
-        raise BackendError(f"chat_template_kwargs needs a chat template, and the format {llm.chat_format!r} has none.")
-    return handler
+    handlers = llm._chat_handlers
+    guessed = llama_cpp.llama_chat_format.guess_chat_format_from_gguf_metadata(llm.metadata)
+    if llm.chat_handler or llm.chat_format not in (guessed, _DEFAULT):
+        return llm.chat_handler or handlers.get(llm.chat_format)
+    return (with_tools and handlers.get("chat_template.tool_use")) or handlers.get(_DEFAULT)
 
 
 def _chat_tokens(llm: Any, messages: list[dict[str, Any]], template_options: Mapping[str, Any]) -> list[int]:

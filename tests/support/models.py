@@ -17,7 +17,17 @@ def smollm_gguf():
     return script["ensure_converted"](script["default_path"]())
 
 
-def write_gguf(path, tokens, *, weights=False, model="gpt2", architecture="llama", template=TEMPLATE, **tokenizer):
+def write_gguf(
+    path,
+    tokens,
+    *,
+    weights=False,
+    context_length=4096,
+    model="gpt2",
+    architecture="llama",
+    template=TEMPLATE,
+    **tokenizer,
+):
     """A GGUF file whose vocabulary is `tokens`, pairs of a spelling and a gguf.TokenType.
 
     `tokenizer` gives further tokenizer.ggml keys. With `weights` it holds a tiny random network, which runs thousands
@@ -29,7 +39,7 @@ def write_gguf(path, tokens, *, weights=False, model="gpt2", architecture="llama
     width = WIDTH
     writer = gguf.GGUFWriter(path, architecture)
     writer.add_block_count(1 if architecture == "llama" else 2)
-    writer.add_context_length(4096)
+    writer.add_context_length(context_length)
     writer.add_embedding_length(width)
     writer.add_feed_forward_length(width)
     writer.add_head_count(int(architecture != "mamba"))
