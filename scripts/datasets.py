@@ -15,7 +15,7 @@ Row = dict[str, Any]
 
 
 def read_set(name: str) -> Iterator[Row]:
-    path = DATA / SETS[name]
+    path = DATA / SETS.get(name, f"answers/{name}.jsonl.gz")
     if not path.exists():
         raise SystemExit(f"{path} is missing. Set LLAMACPP_EXT_DATA to the folder that holds {path.name}.")
     with gzip.open(path, "rt", encoding="utf-8") as lines:

@@ -109,6 +109,9 @@ class Thinking(Composition[Any]):
         return pickled_as("thinking", *self._arguments)
 
 
+_Thinking = Thinking  # Pickles written by version 0.1.0 look for this name.
+
+
 def leading_thinking(constraint: Constraint[Any]) -> Thinking | None:
     """The thoughts that a text of `constraint` may begin with."""
     if isinstance(constraint, Thinking):

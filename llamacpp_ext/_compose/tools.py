@@ -136,5 +136,8 @@ class Tools(Constraint[dict[str, Any]]):
         return pickled_as("tools", self._named, self.options, self._definitions)
 
 
+_Tools = Tools  # Pickles written by version 0.1.0 look for this name.
+
+
 def _quoted(name: str) -> str:
     return json.dumps(name, ensure_ascii=False)
