@@ -12,9 +12,10 @@ from ._constraint import Constraint, restores
 from ._errors import ConstraintError
 from ._files import read_bytes
 from ._locks import cache_lock
+from ._outlines import is_term, schema_text, text_constraint
 from ._schema.constraint import SchemaConstraint, compile_document
 from ._schema.options import checked_options
-from ._schema.read.loading import load
+from ._schema.read.loading import load, split_pointer
 
 T = TypeVar("T")
 _CACHE_SIZE = 64
@@ -53,6 +54,7 @@ def json_schema(
 ) -> Constraint[Any]:
     """JSON that satisfies `source`: a type that Pydantic takes, or a JSON Schema as a dict, a bool, text or a Path.
 
+    A Path names a JSON or YAML file, or a schema inside one: `Path("api.yaml#/components/schemas/Pet")`.
     `whitespace` is "flexible", "compact" or "spaced". Without `extra_keys`, an object with `properties` and no
     `additionalProperties` has only those keys. `max_digits` caps each run of digits in a number. `ignore` names
     keywords to leave unenforced. Whatever else cannot be enforced raises ConstraintError, with its path. `key_order`
@@ -64,6 +66,8 @@ def json_schema(
     document = load(source)
     if document is not None:
         return compile_document(document, options)
+    if is_term(source):
+        return json_schema(schema_text(source), **options._asdict())
     if isinstance(source, Constraint):
         raise ConstraintError("json_schema: this is a Constraint already. Use it as it is.")
     from ._pydantic.constraint import TypeConstraint  # Importing pydantic takes longer than all the rest.
@@ -77,9 +81,11 @@ def _restore_type(source: object, options: dict[str, Any]) -> Constraint[Any]:
 
 
 def as_constraint(spec: object) -> Constraint[Any]:
-    """`spec` is a Constraint, or whatever `json_schema` takes. A recent spec is not compiled again."""
+    """`spec` is a Constraint, an output type of outlines, or whatever `json_schema` takes. Recent ones are kept."""
     if isinstance(spec, Constraint):
         return spec
+    if is_term(spec):
+        return as_constraint(schema_text(spec)) if is_term(spec, "JsonSchema") else text_constraint(spec)
     key = _content(spec)
     with _lock:
         if key in _cache:
@@ -97,7 +103,7 @@ def as_constraint(spec: object) -> Constraint[Any]:
 def _content(spec: object) -> Hashable:
     """A key that changes whenever the spec does, or None."""
     if isinstance(spec, os.PathLike):
-        return os.path.abspath(spec), read_bytes(spec)
+        return os.path.abspath(spec), read_bytes(split_pointer(spec)[0])
     try:
         if isinstance(spec, dict):
             return dict, pickle.dumps(spec)

@@ -16,17 +16,22 @@ from typing import Any
 from .._choice import choice
 from .._constraint import Constraint
 from .._errors import ConstraintError, LimitError
-from .._files import unify_line_ends
+from .._files import read_text, unify_line_ends
 from .._gbnf import gbnf
 from .._lark import lark
+from .._outlines import is_term
 from .._regex.regex import regex
-from .._spec import json_schema
+from .._schema.read.loading import split_pointer
+from .._schema.read.references import is_yaml
+from .._spec import as_constraint, json_schema
 from . import console, values
+from .choices_file import options_in, options_in_json
 from .exits import UsageError
 
-_KINDS = "a .json schema, a .gbnf or .lark grammar, a .txt of choices, module:Class, --regex or --choice"
+_KINDS = "a .json or .yaml schema, a .gbnf or .lark grammar, a .txt of choices, module:Class, --regex or --choice"
 _SCHEMA_OPTIONS = ("whitespace", "extra_keys", "max_digits", "ignore", "key_order")
 _OBJECT = re.compile(r"(?P<module>.+\.py|\w+(?:\.\w+)*):(?P<name>\w+(?:\.\w+)*)")
+_YAML_LIST = re.compile(r"(?:\s|---|[#%].*\n)*(?:-\s|\[)")
 _ROOT_RULE = re.compile(r"^\s*root\s*::=", re.MULTILINE)
 _START_RULE = re.compile(r"^[?!]*start\s*:", re.MULTILINE)
 
@@ -79,17 +84,21 @@ def load_if_given(arguments: Namespace) -> Constraint[Any] | None:
 def _from_source(source: str, arguments: Namespace) -> Constraint[Any]:
     if not os.path.exists(source) and (reference := _OBJECT.fullmatch(source)):
         spec = _imported(reference["module"], reference["name"])
+        if is_term(spec) and not is_term(spec, "JsonSchema"):
+            spec = as_constraint(spec)
         if not isinstance(spec, Constraint):
             return _schema(spec, source, arguments)
         _refuse_other_options(arguments)
         return spec
     place, suffix = console.name_of(source), Path(source).suffix.lower()
-    if suffix == ".json":
+    if split_pointer(Path(source))[0] != Path(source):
         return _schema(Path(source), place, arguments)
+    if suffix == ".json" or is_yaml(Path(source)):
+        return _from_data_file(Path(source), arguments)
     text = unify_line_ends(console.read(source))
     if suffix == ".txt":
         with _errors_in(place):
-            return _choices([line.rstrip() for line in text.split("\n") if line.strip()], arguments)
+            return _choices(options_in(text, place), arguments)
     if suffix == ".lark" or (suffix != ".gbnf" and _START_RULE.search(text)):
         _refuse_other_options(arguments)
         with _errors_in(place):
@@ -101,14 +110,32 @@ def _from_source(source: str, arguments: Namespace) -> Constraint[Any]:
     if text.lstrip().startswith("{"):
         # A pipe can be read only once, and has no neighbours that a reference could name.
         return _schema(Path(source) if os.path.isfile(source) else text, place, arguments)
+    if text.lstrip().startswith("["):
+        with _errors_in(place):
+            return _choices(options_in_json(text, place), arguments)
     hint = f" For a class in it, write {source}:Class." if suffix == ".py" else ""
     raise UsageError(f"{place}: cannot tell what kind of constraint this is. Give {_KINDS}.{hint}")
+
+
+def _from_data_file(file: Path, arguments: Namespace) -> Constraint[Any]:
+    """A schema, or a list of choices."""
+    text, place, options = read_text(file), str(file), None
+    if not is_yaml(file):
+        options = options_in_json(text, place) if text.lstrip().startswith("[") else None
+    elif _YAML_LIST.match(text):
+        from .._schema.read.yaml_files import parse_yaml_texts  # Few commands need a YAML parser.
+
+        options = parse_yaml_texts(text, place)
+    if options is None:
+        return _schema(file, place, arguments)
+    with _errors_in(place):
+        return _choices(options, arguments)
 
 
 def _schema(spec: Any, place: str, arguments: Namespace) -> Constraint[Any]:
     _refuse_other_options(arguments, _SCHEMA_OPTIONS)
     options = {name: value for name in _SCHEMA_OPTIONS if (value := getattr(arguments, name)) is not None}
-    with _errors_in(str(spec) if isinstance(spec, Path) else place):
+    with _errors_in(str(split_pointer(spec)[0]) if isinstance(spec, Path) else place):
         return json_schema(spec, **options)
 
 

@@ -30,6 +30,7 @@ _LINE_END = re.compile(r"\r\n|\r|\n")
 _PLAIN_TEXT = re.compile(r'[^"\\]*')
 _NUMBERED_ESCAPE = re.compile(r"\\(?:x[0-9A-Fa-f]{2}|u[0-9A-Fa-f]{4}|U[0-9A-Fa-f]{8})")
 _NOT_TEXT = re.compile(r"[\0\ud800-\udfff]")
+_LARK_LINE = re.compile(r"^[ \t]*(?:%import|%ignore|[?!]*\w+(?:\.\d+)?[ \t]*:(?!:))", re.MULTILINE)
 _ESCAPES = {"t": "\t", "r": "\r", "n": "\n", "\\": "\\", '"': '"', "[": "[", "]": "]", "-": "-"}
 _REPEATS = {"*": (0, None), "+": (1, None), "?": (0, 1)}
 _HINTS = {"'": " Literals take double quotes.", ";": " A rule ends with its line.", "/": " Comments begin with #."}
@@ -64,10 +65,11 @@ class _Parser:
             self._fail(f"U+{ord(found[0]):04X} cannot stand in a grammar's text.", found.start())
         while self._skip(_BLANK):
             start = self.at
-            name = self._take(_NAME) or self._expected("the name of a rule")
+            name = self._take(_NAME) or self._expected("the name of a rule", self._other_format())
             self._skip(_SPACE)
             if not self.text.startswith("::=", self.at):
-                self._expected(f"::= after {name!r}", " To continue a rule on another line, put it in parentheses.")
+                hint = " To continue a rule on another line, put it in parentheses."
+                self._expected(f"::= after {name!r}", self._other_format() or hint)
             self.at += 3
             rule = self._rule(name, start)
             rule.body = self._body()
@@ -78,6 +80,10 @@ class _Parser:
         if "root" not in self.rules:
             self._fail("there is no rule named root, where a grammar begins. Add root ::= ...", 0)
         return self.rules["root"]
+
+    def _other_format(self) -> str:
+        is_lark = not self.rules and _LARK_LINE.search(self.text)
+        return " This looks like a Lark grammar: read it with lx.lark, or from a .lark file." if is_lark else ""
 
     def _rule(self, name: str, at: int) -> Rule:
         if name not in self.rules:

@@ -15,6 +15,7 @@ from typing import Any
 
 from .._constraint import FieldText
 from .._errors import ConstraintError, LimitError
+from .._outlines import is_term, text_constraint
 from . import containers, network, numeric, records, strings, temporal
 from .builtin import checks_of, convert_builtin, own_name
 from .choices import choice
@@ -54,6 +55,10 @@ _COMPOUNDS: dict[str, tuple[Callable[[Core, Scope, Convert], Schema], tuple[str,
     "call": (records.call, ()),
 }
 _SEVERAL_SPELLINGS = ("complex", "url", "multi-host-url")
+_INSTANCES = (
+    *("bytes", "complex", "decimal", "fraction", "uuid", "date", "time", "datetime", "timedelta", "enum"),
+    *("tuple", "set", "frozenset", "deque", "frozendict", "ordered-dict", "counter", "dataclass", "lax-or-strict"),
+)
 _MOST_DEFINITIONS = 20_000
 
 
@@ -73,6 +78,8 @@ class Converter:
         return schema | {"$defs": self._definitions} if self._definitions else schema
 
     def convert(self, core: Core, scope: Scope) -> Schema:
+        if (term := _outlines_term(core)) is not None:
+            return with_text({"type": "string"}, text_constraint(term), scope, self._definitions)
         if has_declarations(core):
             tight = partial(self._convert, core, scope)
             return with_declarations(core, scope, tight, list(self._cores.values()), partial(self._define, "declared"))
@@ -82,6 +89,8 @@ class Converter:
         kind = core["type"]
         if "config" in core:
             scope = replace(scope, config=core["config"])
+        if scope.is_parsed:
+            _refuse_if_strict(core, scope)
         if kind in _SCALARS:
             convert, enforced = _SCALARS[kind]
             self.depends_on_clock |= "now_op" in core
@@ -165,6 +174,8 @@ class Converter:
         name = own_name(function)
         if name is not None and (schema := convert_builtin(name, core, scope)) is not None:
             return schema
+        if name == "defaultdict_validator":
+            scope = replace(scope, is_parsed=True)
         if name is None:
             # The result may be of any type, unless the function is a class, such as Counter.
             hashable = scope.hashable and isinstance(function, type) and function.__hash__ is None
@@ -220,6 +231,24 @@ class Converter:
             name = f"{name}-{len(self._definitions)}"
         self._definitions[name] = schema
         return f"#/$defs/{name}"
+
+
+def _refuse_if_strict(core: Core, scope: Scope) -> None:
+    """From Python, strict mode takes only an instance of the type, and JSON parses to few types."""
+    kind = core["type"]
+    if kind in _INSTANCES or (scope.is_key and kind in ("int", "float", "bool")):
+        if core.get("strict", scope.config.get("strict")):
+            raise NoJsonForm(
+                f"{scope.path}: inside a defaultdict Pydantic validates Python values and not JSON, so no JSON passes "
+                "this strict type.\nUse a dict, or set strict=False here."
+            )
+
+
+def _outlines_term(core: Core) -> Any:
+    """The type of outlines that a field is annotated with. Its own JSON Schema has a pattern with no anchors."""
+    metadata = core.get("metadata") or {}
+    hooks = (*metadata.get("pydantic_js_functions", ()), *metadata.get("pydantic_js_annotation_functions", ()))
+    return next(filter(is_term, (getattr(hook, "__self__", None) for hook in hooks)), None)
 
 
 def _enforcing(scope: Scope, names: tuple[str, ...]) -> Scope:

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from typing import Any
+from typing import Any, get_args
 
 from pydantic import PydanticUndefinedAnnotation, PydanticUserError, TypeAdapter, ValidationError
 from pydantic_core import SchemaError
@@ -72,6 +73,7 @@ def _describe(annotation: Any, options: Options) -> Described:
 
 
 def _adapter(annotation: Any) -> TypeAdapter[Any]:
+    _refuse_version_1(annotation)
     try:
         adapter = annotation if isinstance(annotation, TypeAdapter) else TypeAdapter(annotation)
         adapter.rebuild()
@@ -79,3 +81,23 @@ def _adapter(annotation: Any) -> TypeAdapter[Any]:
         reason = str(error).partition("\n\n")[0]
         raise ConstraintError(f"#: Pydantic cannot use {annotation!r:.80} as a type: {reason}") from error
     return adapter
+
+
+def _refuse_version_1(annotation: Any) -> None:
+    """Looks through the type's arguments and fields. Pydantic 2 takes such a model for a validator, or fails on it."""
+    version_1 = sys.modules.get("pydantic.v1")
+    if version_1 is None:
+        return
+    pending, seen = [annotation], {id(annotation)}
+    for part in pending:
+        is_class = isinstance(part, type) and not get_args(part)
+        if is_class and issubclass(part, version_1.BaseModel):
+            raise ConstraintError(
+                f"#: {part.__name__} is a pydantic.v1 model, which Pydantic 2 cannot validate. Derive it from "
+                f"pydantic.BaseModel, or pass {part.__name__}.schema() and give the value to {part.__name__}.parse_obj."
+            )
+        fields = getattr(part, "__pydantic_fields__", {}).values() if is_class else ()
+        for inner in (*get_args(part), *(each.annotation for each in fields)):
+            if id(inner) not in seen:
+                seen.add(id(inner))
+                pending.append(inner)

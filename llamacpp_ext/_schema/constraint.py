@@ -32,6 +32,7 @@ from .report.description import describe_schema
 from .report.diagnose import diagnose
 from .report.explain import explain
 from .report.impossible import matches_nothing, why_impossible
+from .report.mistakes import likely_mistakes
 from .report.outline import Outline
 
 _TOO_DEEP = "#: the schema is nested too deeply. Move parts of it to $defs and refer to them."
@@ -39,20 +40,14 @@ _TOO_DEEP = "#: the schema is nested too deeply. Move parts of it to $defs and r
 
 def compile_document(document: Document, options: Options) -> SchemaConstraint:
     """Compiles a user's schema, and warns of what is probably a mistake in it."""
-    reason = lack_of_keywords(document.raw)
+    reason = None if document.start else lack_of_keywords(document.raw)
     if reason is not None:
         if document.text is not None:
             raise located(Fault("#", reason), document, {})
         warnings.warn(f"The schema {reason}", stacklevel=3)
     constraint = SchemaConstraint(document, {}, options)
-    if constraint._foreign:
-        (path, dialect), others = next(iter(constraint._foreign.items())), len(constraint._foreign) - 1
-        warnings.warn(
-            f"{path}: is not a keyword of {dialect.name}, so it is not enforced"
-            f"{f', like {others} more in this schema' if others else ''}. "
-            "Change the keyword or `$schema`, or name the keyword in `ignore`.",
-            stacklevel=3,
-        )
+    for warning in constraint._warnings:
+        warnings.warn(warning, stacklevel=3)
     return constraint
 
 
@@ -74,7 +69,7 @@ class SchemaConstraint(Constraint[Any]):
             raise LimitError(_TOO_DEEP) from None
         super().__init__(context.syntax.document(value))
         self._narrowed = context.narrowed
-        self._foreign = reader.foreign
+        self._warnings = likely_mistakes(reader) if reader.foreign or reader.without_null else ()
 
     def _read(self, document: Document) -> tuple[Reader, Context]:
         options = self._options
@@ -150,13 +145,13 @@ def _lowered(root: Term, context: Context) -> tuple[Node, Context]:
 
 
 def _plain(document: Document) -> tuple[Any, ...]:
-    return document.raw, document.file and str(document.file), document.text, document.pointer
+    return document.raw, document.file and str(document.file), document.text, document.pointer, document.start
 
 
 @restores("schema")
 def _from_plain(main: tuple[Any, ...], neighbours: dict[str, Any], options: dict[str, Any]) -> SchemaConstraint:
-    def document(raw: Any, file: str | None, text: str | None, pointer: str) -> Document:
-        return Document(raw, Path(file) if file else None, text, pointer)
+    def document(raw: Any, file: str | None, text: str | None, pointer: str, start: str = "") -> Document:
+        return Document(raw, Path(file) if file else None, text, pointer, start)
 
     documents = {label: document(*fields) for label, fields in neighbours.items()}
     return SchemaConstraint(document(*main), documents, Options(**options))

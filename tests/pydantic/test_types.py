@@ -349,8 +349,21 @@ def test_random_outputs_validate(name):
         adapter.validate_json(random_text(constraint, VOCABULARY, rng, spare_tokens))
 
 
+def in_defaultdict(key, value):
+    return where(collections.defaultdict[key, value], min_length=1)
+
+
 SURROUNDINGS = {
     "strict": lambda inner: configured(inner, strict=True),
+    "strict in a defaultdict": lambda inner: in_defaultdict(
+        str, where(list[configured(inner, strict=True)], min_length=1)
+    ),
+    "key of a strict defaultdict": lambda inner: configured(
+        Annotated[in_defaultdict(inner, int), p.Strict(False)], strict=True
+    ),
+    "defaultdict in strict": lambda inner: configured(
+        in_defaultdict(str, where(list[inner], min_length=1)), strict=True
+    ),
     "cleaned": lambda inner: configured(inner, str_max_length=40, str_strip_whitespace=True, str_to_upper=True),
     "key": lambda inner: where(dict[inner, Literal[0]], min_length=1),
     "set": lambda inner: where(set[inner], min_length=1),
@@ -371,7 +384,7 @@ def test_any_type_in_any_place_is_refused_or_validates(surrounding):
         adapter = p.TypeAdapter(annotation)
         for spare_tokens in (0, 3, 10, 40):
             adapter.validate_json(random_text(constraint, VOCABULARY, rng, spare_tokens))
-    assert enforced > (5 if surrounding == "set of two" else len(TYPES) // 2)
+    assert enforced > (5 if surrounding == "set of two" or "defaultdict" in surrounding else len(TYPES) // 2)
 
 
 @pytest.mark.parametrize("name", TYPES)

@@ -32,6 +32,7 @@ from ..forms import (
 )
 from ..read.keywords import ARRAY_KEYWORDS, NUMBER_KEYWORDS, OBJECT_KEYWORDS, STRING_KEYWORDS, STRING_SET, pointer_step
 from ..read.subschemas import Subschema, negate
+from ..sets.formats import INTEGER_FORMATS
 from ..sets.numbers import NumberSet
 from ..sets.numbers.sets import is_finite
 from ..sets.strings import StringSet
@@ -39,6 +40,9 @@ from ..sets.unions import intersect_all
 from .key_rules import unnamed_keys, value_terms
 from .terms import Terms
 
+_FORMAT_RANGES = {
+    name: NumberSet.at_least(low) & NumberSet.at_most(high) for name, (low, high) in INTEGER_FORMATS.items()
+}
 _RARE_OBJECT_KEYWORDS = OBJECT_KEYWORDS - {"properties", "required", "additionalProperties"}
 
 
@@ -55,8 +59,8 @@ def satisfying(schema: Subschema, terms: Terms, *, annotate: bool = False) -> Fo
         form.arrays = (ANY_ARRAY,) if keywords.isdisjoint(ARRAY_KEYWORDS) else _arrays(schema, annotate)
     if kinds & NUMBER:
         form.numbers = of_kinds(kinds & NUMBER).numbers
-        if not keywords.isdisjoint(NUMBER_KEYWORDS):
-            form.numbers = intersect_all([*form.numbers, *_number_sets(schema)])
+        if "format" in keywords or not keywords.isdisjoint(NUMBER_KEYWORDS):
+            form.numbers = intersect_all([*form.numbers, *_number_sets(schema), *_number_format(schema)])
     return form
 
 
@@ -129,6 +133,12 @@ def _number_sets(schema: Subschema) -> list[NumberSet]:
         except Error as error:
             raise Fault(path, str(error), type(error)) from None
     return sets
+
+
+def _number_format(schema: Subschema) -> list[NumberSet]:
+    """Few validators know these formats, so one narrows the output but never counts towards failing a subschema."""
+    name = schema.raw["format"] if "format" in schema.keywords else None
+    return [_FORMAT_RANGES[name]] if isinstance(name, str) and name in _FORMAT_RANGES else []
 
 
 def _string_sets(schema: Subschema) -> list[StringSet]:

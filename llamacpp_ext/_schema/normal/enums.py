@@ -65,4 +65,8 @@ def adds_null(schema: Subschema) -> bool:
     keywords = schema.keywords
     if "nullable" not in keywords or schema.raw["nullable"] is not True:
         return False
-    return all(listed_values(schema, keyword).constants & NULL for keyword in keywords & {"enum", "const"})
+    for keyword in ("enum", "const"):
+        if keyword in keywords and not listed_values(schema, keyword).constants & NULL:
+            schema.scope.reader.without_null[f"{schema.path}/nullable"] = keyword
+            return False
+    return True

@@ -11,13 +11,14 @@ from typing import Any
 from urllib.parse import unquote
 
 from ..._errors import ConstraintError, Error
-from ..._files import decode, line_of, parse_json, read_text
+from ..._files import decode, line_of, parse_json
 from ..faults import Fault
-from .keywords import ANNOTATIONS, ENFORCED, STRUCTURAL
-from .references import Document
+from .keywords import ANNOTATIONS, ENFORCED, STRUCTURAL, pointer_step
+from .references import Document, Registry, is_yaml, read_document
 
 _MAX_PATH = 300
 _TEXT = "the schema"
+_WITH_POINTER = re.compile(r"(.+?\.(?:json|ya?ml))#(.*)", re.IGNORECASE)
 _FORMAT_TYPES = ("json_schema", "json_object")
 
 
@@ -26,16 +27,49 @@ def load(source: object) -> Document | None:
     if isinstance(source, dict | bool):
         return _unwrapped(Document(source))
     if isinstance(source, os.PathLike):
-        file = Path(source)
-        text = read_text(file)
-        return _unwrapped(Document(parse_json(text, str(file)), file, text))
+        file, pointer = split_pointer(source)
+        document = read_document(file)
+        return _at_pointer(document, pointer) if pointer else _unwrapped(document)
     if isinstance(source, bytes | bytearray):
         source = decode(bytes(source), _TEXT)
     if isinstance(source, str):
-        if re.fullmatch(r"[^{}\n]+\.json", source):
+        if re.fullmatch(r"[^{}\n]+\.(?:json|ya?ml)(?:#.*)?", source):
             raise ConstraintError(f"{source!r} is read as JSON text. To read that file, pass Path({source!r}).")
         return _unwrapped(Document(parse_json(source, _TEXT), None, source))
     return _unwrapped(Document(dict(source))) if isinstance(source, Mapping) else None
+
+
+def split_pointer(source: os.PathLike[str]) -> tuple[Path, str]:
+    """The file and the fragment of a path such as `api.yaml#/components/schemas/Pet`."""
+    path = Path(source)
+    found = _WITH_POINTER.fullmatch(path.as_posix())
+    return (path, "") if found is None or os.path.exists(path) else (Path(found[1]), found[2])
+
+
+def _at_pointer(document: Document, pointer: str) -> Document:
+    try:
+        raw, path, _ = Registry(document._replace(start=pointer), {}).start
+    except Fault:
+        raise ConstraintError(
+            f"{document.file}: #{pointer} points to nothing.{_pointers(document.raw, pointer)}"
+        ) from None
+    if isinstance(raw, dict) and isinstance(raw.get("schema"), dict) and _is_wrapper(raw):
+        return _at_pointer(document, f"{path[1:]}/schema")
+    if reason := lack_of_keywords(raw):
+        raise located(Fault(path, reason), document, {})
+    return document._replace(start=pointer)
+
+
+def _pointers(raw: Any, wanted: str = "") -> str:
+    """A sentence that lists a document's named schemas, those most like `wanted` first."""
+    pointers = []
+    for holder in ("components/schemas", "definitions", "$defs"):
+        named = raw
+        for key in holder.split("/"):
+            named = named.get(key) if isinstance(named, dict) else None
+        pointers += [f"#/{holder}/{pointer_step(name)}" for name in named] if isinstance(named, dict) else []
+    closest = difflib.get_close_matches(f"#{wanted[:200]}", pointers, 3, 0) if wanted else pointers[:3]
+    return f" It has {', '.join(closest)}{' and more' * (len(pointers) > 3)}." if pointers else ""
 
 
 def _unwrapped(document: Document) -> Document:
@@ -63,6 +97,11 @@ def lack_of_keywords(raw: object) -> str | None:
     """A message if a document has keys, but no keyword that constrains a value. It may be data, or only `$defs`."""
     if not isinstance(raw, dict) or not ENFORCED.isdisjoint(raw):
         return None
+    if "openapi" in raw or "swagger" in raw:
+        return (
+            "is a whole OpenAPI document, so it allows any value. Name one schema after the file, "
+            f"as in api.yaml#/components/schemas/Pet.{_pointers(raw)}"
+        )
     unknown = [str(key) for key in raw if key not in ANNOTATIONS and key not in STRUCTURAL]
     if not unknown:
         holder = next((key for key in ("$defs", "definitions") if raw.get(key)), None)
@@ -85,7 +124,13 @@ def located(fault: Fault, document: Document, neighbours: dict[str, Document]) -
         steps = [
             unquote(step).replace("~1", "/").replace("~0", "~") for step in (document.pointer + pointer).split("/")
         ]
-        place = f"{document.file or _TEXT}, line {line_of(document.text, steps[1:])}: "
+        if is_yaml(document.file):
+            from .yaml_files import yaml_line_of  # Imported on first use, as in `read_document`.
+
+            line = yaml_line_of(document.text, steps[1:])
+        else:
+            line = line_of(document.text, steps[1:])
+        place = f"{document.file or _TEXT}, line {line}: "
     if len(path) > _MAX_PATH:
         path = f"{path[: _MAX_PATH // 2]}...{path[-_MAX_PATH // 2 :]}"
     return fault.kind(f"{place}{path}: {fault.reason}")

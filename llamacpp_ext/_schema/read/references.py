@@ -29,6 +29,21 @@ class Document(NamedTuple):
     text: str | None = None
     pointer: str = ""
     """Where `raw` lies in `text`, if a wrapper was taken off."""
+    start: str = ""
+    """A pointer to the schema within `raw`, as in an OpenAPI file. References still count from the top."""
+
+
+def is_yaml(file: Path | None) -> bool:
+    return file is not None and file.suffix.lower() in (".yaml", ".yml")
+
+
+def read_document(file: Path) -> Document:
+    text = read_text(file)
+    if is_yaml(file):
+        from .yaml_files import parse_yaml  # Imported on first use, to keep `import llamacpp_ext` quick.
+
+        return Document(parse_yaml(text, str(file)), file, text)
+    return Document(parse_json(text, str(file)), file, text)
 
 
 @dataclass(eq=False)
@@ -64,6 +79,10 @@ class Registry:
         self._by_file: dict[Path, Resource] = {}
         self._unsearched: list[Resource] = []
         self.root = self._add(document, "", UNSPECIFIED)
+        self.start = Target(document.raw, "#", self.root)
+        """The schema that is compiled."""
+        if document.start:
+            self.start = self.resolve(f"#{document.start}", self.root, "#")
 
     def resource_of(self, raw: Any, path: str, parent: Resource) -> Resource:
         """The resource that `raw` starts, or else `parent`."""
@@ -96,18 +115,22 @@ class Registry:
             self._by_uri.setdefault(top.uri, top)
             if top.file:
                 self._by_file.setdefault(top.file.resolve(), top)
-            for found in self.schema_objects(top):
+            for found in self.schema_objects(Target(top.raw, top.path, top)):
                 self._record(*found)
 
-    def schema_objects(self, top: Resource) -> Iterator[Target]:
-        """Each schema object of a document once, in written order."""
-        stack, seen = [(top.raw, top.path, top)] if isinstance(top.raw, dict) else [], set()
+    def schema_objects(self, top: Target, *, follow: bool = False) -> Iterator[Target]:
+        """Each schema object below `top` once, in written order. With `follow`, those that pointers lead to as well."""
+        stack: list[tuple[Any, str, Resource]] = [top] if isinstance(top.raw, dict) else []
+        seen = set()
         while stack:
             raw, path, resource = stack.pop()
             if id(raw) not in seen:
                 seen.add(id(raw))
                 resource = self.resource_of(raw, path, resource)
                 yield Target(raw, path, resource)
+                if follow and str(raw.get("$ref")).startswith("#/"):
+                    target = self._follow(unquote(raw["$ref"][1:]), resource)
+                    stack += [target] if target and isinstance(target.raw, dict) else []
                 stack += reversed([(child, place, resource) for child, place in subschemas(raw, path)])
 
     def _add(self, document: Document, label: str, default: Dialect) -> Resource:
@@ -185,8 +208,7 @@ class Registry:
         if label not in self.neighbours:
             if not file.is_file():
                 return None
-            text = read_text(file)
-            self.neighbours[label] = Document(parse_json(text, str(file)), file, text)
+            self.neighbours[label] = read_document(file)
         resource = self._add(self.neighbours[label], label, origin.dialect)
         self.search()
         return resource

@@ -142,6 +142,8 @@ class Reader:
         """The term of each array and object in an `enum`, by the value's identity."""
         self.foreign: dict[str, Dialect] = {}
         """The paths of keywords that have no effect in their draft, though their author most likely meant one."""
+        self.without_null: dict[str, str] = {}
+        """The path of each `nullable` that has no effect, and the keyword beside it that leaves null out."""
 
     @cached_property
     def value_scope(self) -> Scope:
@@ -149,8 +151,8 @@ class Reader:
         return Scope(self, self.registry.root, (), frozenset())
 
     def root(self) -> Term:
-        resource = self.registry.root
-        return self.scope(resource, (resource,)).read(resource.raw, "root", resource.path)
+        top, (raw, path, resource) = self.registry.root, self.registry.start
+        return self.scope(top, (top,)).enter(resource).read(raw, "root", path)
 
     def scope(self, resource: Resource, entered: tuple[Resource, ...]) -> Scope:
         if (resource, entered) not in self.scopes:
@@ -191,7 +193,7 @@ class Scope:
         if term is not None:
             return term
         if self.dialect.id_keyword in raw:
-            scope = self._enter(self.reader.registry.resource_of(raw, path, self.resource))
+            scope = self.enter(self.reader.registry.resource_of(raw, path, self.resource))
             if scope is not self:
                 return scope.read(raw, name, path)
         if "$ref" in keywords and self.dialect.ref_hides_siblings:
@@ -219,7 +221,7 @@ class Scope:
         if keyword != "$ref":
             target = self._outermost(target, reference.partition("#")[2], keyword == "$recursiveRef")
         name = target.path.rpartition("/")[2].rstrip("#") or "root"
-        term = self._enter(target.resource).read(target.raw, name, target.path)
+        term = self.enter(target.resource).read(target.raw, name, target.path)
         if keyword == "$ref":
             self.targets[reference] = term
         return term
@@ -234,7 +236,7 @@ class Scope:
                     return Target(raw, path, resource)
         return target
 
-    def _enter(self, resource: Resource) -> Scope:
+    def enter(self, resource: Resource) -> Scope:
         if resource is self.resource:
             return self
         self.reader.registry.search()
@@ -256,4 +258,6 @@ def _unknown_type(name: object, path: str) -> Fault:
 
 def _not_a_schema(raw: object, path: str) -> Fault:
     hint = f' Write {{"type": "{raw}"}}.' if isinstance(raw, str) and raw in TYPES else ""
+    if isinstance(raw, list) and path == "#":
+        hint = " For a list of options, use choice."
     return Fault(path, f"expected a schema (an object, true or false), found {shown(raw)}.{hint}")

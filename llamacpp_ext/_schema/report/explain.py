@@ -8,6 +8,7 @@ from ..lower.syntax import MAX_INDENT
 from ..options import Options
 from ..read.keywords import ANNOTATIONS, STRUCTURAL, UNSPECIFIED, Dialect
 from ..read.references import Document, Registry
+from ..sets.formats import INTEGER_FORMATS
 from ..sets.strings import StringSet
 
 _MAX_PLACES = 5
@@ -25,7 +26,7 @@ def explain(
     ignored: dict[str, list[str]] = {}
     for label, each in {"": document, **neighbours}.items():
         registry = Registry(each, {})
-        for raw, path, resource in registry.schema_objects(registry.root):
+        for raw, path, resource in registry.schema_objects(registry.start, follow=True):
             for keyword in raw:
                 if keyword not in STRUCTURAL:
                     why = _why_ignored(keyword, raw, resource.dialect, options.ignore)
@@ -55,9 +56,15 @@ def _why_ignored(keyword: str, raw: dict[str, Any], dialect: Dialect, ignore: fr
         return f"not in {dialect.name}"
     if dialect.ref_hides_siblings and "$ref" in raw and keyword != "$ref":
         return f"beside $ref in {dialect.name}"
-    if keyword == "format" and not (isinstance(raw[keyword], str) and StringSet.format(raw[keyword])):
+    if keyword == "format" and not _is_enforced_format(raw[keyword], raw.get("type")):
         return "not a format of the specification"
     return ""
+
+
+def _is_enforced_format(name: object, kind: object) -> bool:
+    return isinstance(name, str) and (
+        StringSet.format(name) is not None or (name in INTEGER_FORMATS and kind != "string")
+    )
 
 
 def _lines(places_by_title: dict[str, list[str]]) -> list[str]:

@@ -33,7 +33,7 @@ class Outline:
     @classmethod
     def of(cls, document: Document, neighbours: dict[str, Document]) -> Outline:
         registry = Registry(document, neighbours)
-        return cls(registry, document.raw, registry.root)
+        return cls(registry, registry.start.raw, registry.start.resource)
 
     def inner(self, raw: Any) -> Outline:
         return Outline(self._registry, raw, self._resource)

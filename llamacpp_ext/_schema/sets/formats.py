@@ -155,6 +155,13 @@ FORMATS = {
 }
 
 
+INTEGER_FORMATS = {
+    **{f"int{bits}": (-(1 << bits - 1), (1 << bits - 1) - 1) for bits in (8, 16, 32, 64)},
+    **{f"uint{bits}": (0, (1 << bits) - 1) for bits in (8, 16, 32, 64)},
+}
+"""OpenAPI's formats of numbers, with their least and greatest values."""
+
+
 @cached
 def formatted(name: str, bound: Bound) -> Bounded:
     valid, maybe_valid, max_length = FORMATS[name]
