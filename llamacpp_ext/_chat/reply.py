@@ -1,4 +1,4 @@
-"""The assistant's turn as OpenAI's API has it: whole, and as the deltas of a stream."""
+"""The assistant's turn as OpenAI's API has it."""
 
 from __future__ import annotations
 
@@ -30,33 +30,3 @@ def assistant_message(content: str, reasoning: str | None, calls: Sequence[ToolC
             for call in calls
         ]
     return message
-
-
-class Deltas:
-    """Turns the `message` of each result of one stream into the `delta` of an OpenAI chunk.
-
-    The first delta has the role. A later one is empty if the message has not grown.
-    """
-
-    def __init__(self) -> None:
-        self._sent: dict[str | int, int] = {}
-
-    def __call__(self, message: Message) -> Message:
-        delta: Message = {} if self._sent else {"role": message["role"]}
-        for name in ("reasoning_content", "content"):
-            if added := self._added(name, message.get(name) or ""):
-                delta[name] = added
-        for index, call in enumerate(message.get("tool_calls", ())):
-            is_new = index not in self._sent
-            added = self._added(index, call["function"]["arguments"])
-            if is_new or added:
-                function = (call["function"] if is_new else {}) | {"arguments": added}
-                delta.setdefault("tool_calls", []).append(
-                    {"index": index, **(call if is_new else {}), "function": function}
-                )
-        return delta
-
-    def _added(self, part: str | int, text: str) -> str:
-        sent = self._sent.get(part, 0)
-        self._sent[part] = max(sent, len(text))
-        return text[sent:]
