@@ -100,6 +100,10 @@ class Constraint(Generic[T_co]):
         """A text that stands for `value`, if any does. The caller checks that it matches."""
         return str(value)
 
+    def _field_names(self) -> list[str]:
+        """The keys that an output is declared to have, if it is an object."""
+        return []
+
     def _labels(self) -> dict[str, str]:
         """For a constraint that is a list of options: each as a model would say it, and its text."""
         return {}

@@ -56,10 +56,9 @@ class LocalModel:
     _model: tuple[Any, ...]
     _name: str
 
-    def generate(self, prompt: Any, spec: Any, **options: Any) -> Result[Any]:
+    def generate(self, prompt: Any, spec: Any, **options: Any) -> Any:
         with _host_failures(self._name):
-            result: Result[Any] = self._functions.generate(*self._model, prompt, spec, **options)
-        return result
+            return self._functions.generate(*self._model, prompt, spec, **options)
 
     def stream(self, prompt: Any, spec: Any, **options: Any) -> Iterator[Result[Any]]:
         with _host_failures(self._name):

@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing
 from functools import lru_cache, partial
 from typing import TYPE_CHECKING, Any, TypeVar, overload
 
 from .._constraint import Constraint
 from .._errors import BudgetError
-from .._generation.arguments import Prompt, checked_integer, checked_max_tokens, checked_prompt
+from .._generation.arguments import Prompt, checked_integer, checked_max_tokens, checked_prompt, is_batch, paired
 from .._generation.images import Images, load_images, with_image_urls
 from .._generation.options import Options, Sampling, Settings
+from .._generation.outcomes import in_threads
 from .._generation.result import Result
 from .._generation.stops import Stops
 from .._spec import as_constraint
@@ -22,6 +23,10 @@ if TYPE_CHECKING:
 
     class _Options(Options, total=False):
         images: Images | None
+        approximate: bool
+
+    class _ListOptions(Options, total=False):
+        images: Sequence[Images | None] | None
         approximate: bool
 
 
@@ -60,22 +65,38 @@ class Server:
         self._model = model
         self._plugin = Plugin(self._connection, model)
 
+    # A str is a sequence of them too, so the order of these matters.
     @overload
-    def generate(self, prompt: Prompt, spec: Constraint[T] | type[T], **options: Unpack[_Options]) -> Result[T]: ...
+    def generate(  # type: ignore[overload-overlap]
+        self, prompt: Prompt, spec: Constraint[T] | type[T], **options: Unpack[_Options]
+    ) -> Result[T]: ...
     @overload
-    def generate(self, prompt: Prompt, spec: None = None, **options: Unpack[_Options]) -> Result[str]: ...
+    def generate(self, prompt: Prompt, spec: None = None, **options: Unpack[_Options]) -> Result[str]: ...  # type: ignore[overload-overlap]
     @overload
-    def generate(self, prompt: Prompt, spec: Any, **options: Unpack[_Options]) -> Result[Any]: ...
-    def generate(self, prompt: Prompt, spec: Any = None, **options: Unpack[_Options]) -> Result[Any]:
-        """One answer that satisfies `spec`, or free text if that is None.
+    def generate(self, prompt: Prompt, spec: Any, **options: Unpack[_Options]) -> Result[Any]: ...  # type: ignore[overload-overlap]
+    @overload
+    def generate(
+        self, prompt: Sequence[Prompt], spec: Any = None, **options: Unpack[_ListOptions]
+    ) -> list[Result[Any]]: ...
+    def generate(self, prompt: Any, spec: Any = None, **options: Any) -> Any:
+        """One answer that satisfies `spec`, or free text if that is None. A list of prompts gives a list.
 
         A str is sent as it is, and messages go through the server's chat template. A server with the plugin finishes
         within `max_tokens`. Without it, this raises BudgetError, with the text so far, if the answer is cut off, and
         `approximate` sends a looser grammar where no exact one can be exported. An answer that does not match is a
         BackendError.
         """
-        *_, result = self._request(prompt, spec, dict(options), stream=False)
-        return result
+
+        def answer(prompt: Prompt, images: Images | None) -> Result[Any]:
+            *_, result = self._request(prompt, spec, options | {"images": images}, stream=False)
+            return result
+
+        prompts, entries = paired(prompt, options.pop("images", None))
+        if not is_batch(prompt):
+            return answer(prompt, entries[0])
+        shared = {name: value for name, value in options.items() if name != "approximate"}
+        parallel, spec = Settings.of(shared, "Server.generate").parallel, None if spec is None else as_constraint(spec)
+        return in_threads([partial(answer, *pair) for pair in zip(prompts, entries, strict=True)], parallel)
 
     def stream(self, prompt: Prompt, spec: Any = None, **options: Unpack[_Options]) -> Iterator[Result[Any]]:
         """As `generate`, but yields the answer as it grows. Leaving the loop early cancels the request."""

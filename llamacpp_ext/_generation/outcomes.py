@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import queue
 import sys
-from collections.abc import Callable, Generator, Iterator
-from contextlib import closing, contextmanager
+import threading
+from collections import deque
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
 from contextvars import ContextVar
 from typing import Any, TypeAlias
 
@@ -50,6 +53,37 @@ def collect(outcomes: Generator[tuple[int, Outcome], None, None], count: int) ->
     except BaseException as error:
         vars(error)["results"] = found
         raise
+
+
+def in_threads(jobs: Sequence[Callable[[], Result[Any]]], parallel: int) -> list[Result[Any]]:
+    """Collects the results of `jobs` that wait for a server. The threads are daemons, so Ctrl-C need not wait."""
+    waiting, ended = deque(enumerate(jobs)), queue.SimpleQueue[tuple[int, Outcome]]()
+
+    def work() -> None:
+        with suppress(IndexError):
+            while True:
+                index, job = waiting.popleft()
+                ended.put((index, attempt(job)))
+
+    def outcomes() -> Generator[tuple[int, Outcome], None, None]:
+        if min(parallel, len(jobs)) == 1:
+            yield from enumerate(map(attempt, jobs))
+            return
+        try:
+            for _ in jobs[:parallel]:
+                threading.Thread(target=work, daemon=True).start()
+            yield from (ended.get() for _ in jobs)
+        finally:
+            waiting.clear()
+
+    return collect(outcomes(), len(jobs))
+
+
+def attempt(job: Callable[[], Result[Any]]) -> Outcome:
+    try:
+        return job()
+    except Exception as error:  # Whatever one job does, a user's validator included, the others go on.
+        return error
 
 
 @contextmanager

@@ -93,6 +93,9 @@ class SchemaConstraint(Constraint[Any]):
         separators = (",", ":") if self._options.whitespace == "compact" else (", ", ": ")
         return json.dumps(self._outline.arranged(to_jsonable_python(value)), ensure_ascii=False, separators=separators)
 
+    def _field_names(self) -> list[str]:
+        return self._outline.field_names()
+
     def _labels(self) -> dict[str, str]:
         values = self._outline.finite_values() or []
         texts = {text: value for value in values if self.matches(text := self._text_for(value))}

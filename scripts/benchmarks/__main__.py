@@ -27,6 +27,9 @@ BENCHMARKS = {
     "growth": "families.growth",
     "choices": "choices.scaling",
     "mood": "choices.mood",
+    "answers": "throughput.whole_answers",
+    "free-form": "throughput.free_form",
+    "long-list": "throughput.memory",
 }
 ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "RAYON_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
 

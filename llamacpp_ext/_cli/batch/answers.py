@@ -1,4 +1,4 @@
-"""Writes a batch's answers, one JSON object a line, and resumes from them.
+"""Writes a batch's answers, and resumes from them.
 
 Each answer is appended as soon as it exists, so an interruption loses only the rows in flight. When a run ends, the
 file is rewritten in the order of the prompts. A record beside it holds the recipe of its answers, and the answers that
@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import json
 from collections import Counter, defaultdict, deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from difflib import get_close_matches
@@ -18,17 +18,16 @@ from typing import Any, Protocol
 
 from ..._constraint import Constraint
 from ..._errors import ConstraintError
-from ..._files import decode, parse_json, read_bytes, read_text, unify_line_ends, write_atomically
+from ..._files import read_bytes, read_text, write_atomically
 from .. import console, output
 from ..exits import UsageError
+from .formats import Answer, JsonLines
 from .prompts import Row
 from .recipe import Recipe, changes
+from .tables import spellings_of
 
 Write = Callable[[Row, dict[str, Any]], None]
 
-_OWN_FIELDS = ("index", "text", "value", "finish_reason", "error")
-_SHAPES = ({"index", "text", "value", "finish_reason"}, {"index", "error"}, {"index", "error", "text"})
-_LINE_START = b'{"index": '
 _COMPARED = 200
 _FORMAT, _VERSION = "llamacpp-ext batch", 2
 
@@ -46,15 +45,25 @@ class _Batch:
     """The answers that one recipe made."""
 
     recipe: Recipe
-    answers: list[dict[str, Any]]
+    answers: list[Answer]
 
 
 class AnswersFile:
-    def __init__(self, name: str, rows: list[Row], constraint: Constraint[Any] | None, recipe: Recipe) -> None:
+    def __init__(
+        self,
+        name: str,
+        form: JsonLines,
+        rows: list[Row],
+        seen: Sequence[str],
+        constraint: Constraint[Any] | None,
+        recipe: Recipe,
+    ) -> None:
+        """`seen` names the fields of a row that reach the model."""
+        self._form, self._seen = form, seen
         self._name, self._rows, self._constraint, self._recipe = name, rows, constraint, recipe
         self._path = Path(name).resolve()
         self._record = self._path.with_name(f"{self._path.name}.resume")
-        self._lines: dict[int, str] = {}
+        self._answers: dict[int, Answer] = {}
         self._failed: set[int] = set()
         self._notes: list[str] = []
         self._found = self._read_batches()
@@ -62,14 +71,14 @@ class AnswersFile:
 
     def pending(self) -> list[Row]:
         """Rows that failed before come last, in case one of them is what stopped the run."""
-        fresh = [row for row in self._rows if row.index not in self._lines]
+        fresh = [row for row in self._rows if row.index not in self._answers]
         return fresh + [row for row in self._rows if row.index in self._failed]
 
     @contextmanager
     def writer(self) -> Iterator[Write]:
         def write(row: Row, outcome: dict[str, Any]) -> None:
-            line = self._lines[row.index] = _line(row, outcome)
-            file.write(line)
+            self._answers[row.index] = _answer(self._form, row, self._form.outcome(outcome))
+            file.write(self._form.line(self._answers[row.index]))
             file.flush()
 
         # Two files cannot be replaced at once. While the record names no recipe, it alone holds every answer.
@@ -85,7 +94,9 @@ class AnswersFile:
             self._rewrite()
 
     def _rewrite(self) -> None:
-        content = "".join(line for _, line in sorted(self._lines.items()))
+        answers = [self._answers[index] for index in sorted(self._answers)]
+        content = self._form.header((row.fields for row in self._rows), answers)
+        content += "".join(map(self._form.line, answers))
         write_atomically(self._path, content.encode(errors="backslashreplace"))
 
     def _write_record(self, recipe: Recipe | None, batches: list[_Batch]) -> None:
@@ -110,10 +121,10 @@ class AnswersFile:
 
     def _is_same_job(self, answers: list[dict[str, Any]]) -> bool:
         """Whether any answer has its prompt among the rows, or the first has one that was only touched up."""
-        requests = [_request(row.fields) for row in self._rows if row.fault is None]
-        if not set(requests).isdisjoint(map(_request, answers)):
+        requests = [self._request(self._form.copied(row.fields)) for row in self._rows if row.fault is None]
+        if not set(requests).isdisjoint(map(self._request, answers)):
             return True
-        if finished := [_request(answer) for answer in answers if "error" not in answer]:
+        if finished := [self._request(answer) for answer in answers if "error" not in answer]:
             return bool(get_close_matches(finished[0][:_COMPARED], [request[:_COMPARED] for request in requests[:10]]))
         return self._record.exists()
 
@@ -126,21 +137,18 @@ class AnswersFile:
             pass
         raise UsageError(f"cannot resume: {self._record} is not a batch record of version {_VERSION}. Move it away.")
 
-    def _read_answers(self) -> Iterator[dict[str, Any]]:
+    def _read_answers(self) -> Iterator[Answer]:
         try:
-            text = unify_line_ends(decode(_without_torn_line(read_bytes(self._name)), self._name))
-            for number, line in enumerate(text.split("\n"), 1):
-                if line.strip():
-                    answer = parse_json(line, self._name, first_line=number)
-                    if not _is_answer(answer):
-                        raise ConstraintError(f"{self._name}, line {number} {self._why_foreign(answer)}.")
-                    yield answer
-        except ConstraintError as error:
+            for number, answer, is_answer in self._form.read(read_bytes(self._name), self._name):
+                if not is_answer:
+                    raise UsageError(f"{self._name}, line {number} {self._why_foreign(answer)}.")
+                yield answer
+        except (ConstraintError, UsageError) as error:
             raise UsageError(f"cannot resume: {error} {output.WAY_OUT}") from None
 
     def _why_foreign(self, line: Any) -> str:
         if isinstance(line, dict) and isinstance(line.get("text"), str) and "error" not in line:
-            if all(_request(row.fields) != _request(line) for row in self._rows):
+            if all(self._request(self._form.copied(row.fields)) != self._request(line) for row in self._rows):
                 return "answers a row that is not among the prompts"
             if self._mismatch(line):
                 return "does not match this constraint"
@@ -155,10 +163,10 @@ class AnswersFile:
         answers = sorted(batch.answers, key=lambda answer: "error" in answer)
         left: list[dict[str, Any]] = []
         causes: Counter[str] = Counter()
-        for key in (_identity, _request):
+        for key in (self._identity, self._request):
             rows: defaultdict[str, deque[Row]] = defaultdict(deque)
             for row in self.pending():
-                rows[key(_copied_fields(row))].append(row)
+                rows[key(self._form.copied(row.fields))].append(row)
             unplaced = []
             for answer in answers:
                 if not (candidates := rows[key(answer)]):
@@ -174,8 +182,8 @@ class AnswersFile:
                 else:
                     self._failed.discard(row.index)
                 # Fields that the user added to an answer stay.
-                kept = {name: value for name, value in answer.items() if name not in ("index", *_copied_fields(row))}
-                self._lines[row.index] = _line(row, kept)
+                ours = _answer(self._form, row, {})
+                self._answers[row.index] = ours | {name: value for name, value in answer.items() if name not in ours}
             answers = unplaced
         if batch is self._found[0]:
             for cause, number in (
@@ -184,13 +192,23 @@ class AnswersFile:
                 self._notes.append(f"{cause} changed for {number} of the answers, set aside in {self._record.name}.")
         return _Batch(batch.recipe, left + answers)
 
+    def _identity(self, answer: Answer) -> str:
+        fields = {name: answer[name] for name in answer if name not in self._form.reserved}
+        return json.dumps(fields, sort_keys=True, default=str)
+
+    def _request(self, answer: Answer) -> str:
+        """The fields that the model sees, under the names that they were copied to."""
+        names = [name for name in answer if name not in self._form.reserved]
+        found = [spellings_of(name, names) or spellings_of(f"input_{name}", names) for name in self._seen]
+        seen = [answer[name] for each in found for name in each if answer[name]]
+        return json.dumps(seen, sort_keys=True, ensure_ascii=False, default=str)
+
 
 class AnswersStream:
     """Standard output, a pipe or a device, which cannot be read back. An answer waits for those before it."""
 
-    def __init__(self, name: str | None, rows: list[Row]) -> None:
-        self._name = name
-        self._rows = rows
+    def __init__(self, name: str | None, form: JsonLines, rows: list[Row]) -> None:
+        self._name, self._form, self._rows = name, form, rows
 
     def pending(self) -> list[Row]:
         return self._rows
@@ -202,58 +220,18 @@ class AnswersStream:
 
         def write(row: Row, outcome: dict[str, Any]) -> None:
             nonlocal due
-            waiting[row.index] = _line(row, outcome)
+            waiting[row.index] = self._form.line(_answer(self._form, row, self._form.outcome(outcome)))
             while due in waiting:
                 print(waiting.pop(due), end="", file=file, flush=True)
                 due += 1
 
         with output.replace(self._name) as file:
             try:
+                file.write(self._form.header((row.fields for row in self._rows), []))
                 yield write
             finally:
                 file.writelines(line for _, line in sorted(waiting.items()))
 
 
-def _line(row: Row, outcome: dict[str, Any]) -> str:
-    return json.dumps({"index": row.index, **_copied_fields(row), **outcome}, ensure_ascii=False, default=str) + "\n"
-
-
-def _copied_fields(row: Row) -> dict[str, Any]:
-    """A row's field that has the name of one of ours gets a prefix."""
-    copied = {}
-    for name, value in row.fields.items():
-        if name in _OWN_FIELDS:
-            while name in row.fields:
-                name = f"input_{name}"
-        copied[name] = value
-    return copied
-
-
-def _identity(fields: dict[str, Any]) -> str:
-    return json.dumps({name: fields[name] for name in fields if name not in _OWN_FIELDS}, sort_keys=True, default=str)
-
-
-def _request(fields: dict[str, Any]) -> str:
-    """The fields that the model sees."""
-    seen = [fields[name] for name in ("prompt", "messages", "image", "images") if fields.get(name)]
-    return json.dumps(seen, sort_keys=True, ensure_ascii=False, default=str)
-
-
-def _is_answer(line: Any) -> bool:
-    return (
-        isinstance(line, dict)
-        and line.keys() & _OWN_FIELDS in _SHAPES
-        and isinstance(line["index"], int)
-        and all(isinstance(line.get(name, ""), str) for name in ("text", "finish_reason", "error"))
-    )
-
-
-def _without_torn_line(data: bytes) -> bytes:
-    """Drops a last line that a killed run left half written, perhaps in the middle of a character."""
-    start = max(data.rfind(b"\n"), data.rfind(b"\r")) + 1
-    if _LINE_START.startswith(data[start : start + len(_LINE_START)]):
-        try:
-            json.loads(data[start:])
-        except (ValueError, RecursionError):
-            return data[:start]
-    return data
+def _answer(form: JsonLines, row: Row, outcome: Answer) -> Answer:
+    return {"index": row.index, **form.copied(row.fields), **outcome}

@@ -3,22 +3,41 @@
 from __future__ import annotations
 
 import sys
-from contextlib import closing
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from pydantic_core import to_jsonable_python
 
 from ..._errors import BudgetError, Error, ParseError
+from ..._generation.result import Result
 from .. import console
 from ..exits import Exit
 from .answers import Answers
-from .schedule import Events, Outcome
+from .schedule import Notify, Outcome
 
 _LOG_INTERVAL = 10.0
 
 
-def record_outcomes(events: Events, answers: Answers, total: int, pending: int, *, quiet: bool) -> Exit:
+def record_outcomes(
+    work: Callable[[Notify], None], answers: Answers, extras: Sequence[str], total: int, pending: int, *, quiet: bool
+) -> Exit:
+    """`extras` are the attributes of a result that are written where they hold something."""
     from tqdm import tqdm  # Only a batch pays for the import.
+
+    def record(event: Outcome | str) -> None:
+        nonlocal failed
+        notice = event if isinstance(event, str) else None
+        if isinstance(event, Outcome):
+            fields = outcome_fields(event.result, extras)
+            write(event.row, fields)
+            if "error" in fields:
+                failed += 1
+                bar.set_postfix(failed=failed, refresh=False)
+                notice = event.row.fault or f"{event.row.place}: {fields['error']}"
+            bar.update()
+        if notice is not None:
+            with tqdm.external_write_mode(file=sys.stderr):
+                console.report(notice)
 
     failed = 0
     interval = 0.1 if sys.stderr.isatty() else _LOG_INTERVAL
@@ -26,29 +45,15 @@ def record_outcomes(events: Events, answers: Answers, total: int, pending: int, 
         console.report(f"resuming: {total - pending} of {total} rows have their answers.")
     with (
         answers.writer() as write,
-        closing(events),
         tqdm(total=total, initial=total - pending, unit="row", mininterval=interval, disable=quiet) as bar,
     ):
-        for event in events:
-            notice = event if isinstance(event, str) else None
-            if isinstance(event, Outcome):
-                fields = _fields(event)
-                write(event.row, fields)
-                if "error" in fields:
-                    failed += 1
-                    bar.set_postfix(failed=failed, refresh=False)
-                    notice = event.row.fault or f"{event.row.place}: {fields['error']}"
-                bar.update()
-            if notice is not None:
-                with tqdm.external_write_mode(file=sys.stderr):
-                    console.report(notice)
+        work(record)
     if failed:
         console.report(f"{failed} of {total} rows failed. Running this again with --output retries only those.")
     return Exit.REJECTED if failed else Exit.OK
 
 
-def _fields(outcome: Outcome) -> dict[str, Any]:
-    result = outcome.result
+def outcome_fields(result: Result[Any] | Exception, extras: Sequence[str]) -> dict[str, Any]:
     if isinstance(result, BudgetError | ParseError) and result.text:
         return {"error": str(result), "text": result.text}
     if isinstance(result, Exception):
@@ -57,4 +62,5 @@ def _fields(outcome: Outcome) -> dict[str, Any]:
         value = to_jsonable_python(result.value, inf_nan_mode="strings", fallback=str)
     except ValueError:  # A user's serializer failed, or the value is too deep; the text still holds all of it.
         value = None
-    return {"text": result.text, "value": value, "finish_reason": result.finish_reason}
+    fields = {"text": result.text, "value": value, "finish_reason": result.finish_reason}
+    return fields | {name: extra for name in extras if (extra := getattr(result, name))}

@@ -13,7 +13,7 @@ from ..._constraint import Constraint
 from .prompts import Row
 
 Recipe: TypeAlias = dict[str, Any]
-"""`constraint`, `model`, `row_images` and `options`, the values of the other flags."""
+"""`command`, `constraint`, `model`, `row_images` and `options`, the values of the other flags."""
 
 _SAMPLED_BLOCKS, _BLOCK = 64, 1 << 14
 _NEUTRAL = {"top_p": 1, "repeat_penalty": 1} | dict.fromkeys(
@@ -54,13 +54,15 @@ def changes(old: Recipe, new: Recipe, row: Row, answer: dict[str, Any]) -> list[
     idle = set() if "temperature" in before | after else {"top_k", "top_p", "min_p", "seed"}
     if not isinstance(row.prompt, str):
         idle |= {"chat", "system"} if row.prompt[0]["role"] == "system" else {"chat"}
-    if answer["finish_reason"] == "stop":
+    if answer["finish_reason"] == "stop" and "thinking" not in before:
         idle.add("context")
         most_tokens = min(before.get("max_tokens", math.inf), len(answer["text"].encode(errors="replace")) + 1)
         if most_tokens <= after.get("max_tokens", math.inf):
             idle.add("max_tokens")
     names = sorted({*before, *after} - idle)
     found = [f"--{name.replace('_', '-')}" for name in names if before.get(name) != after.get(name)]
+    if old["command"] != new["command"]:
+        found.append("the command")
     if set(old["constraint"]).isdisjoint(new["constraint"]):
         found.append("the constraint")
     if old["model"] and new["model"] and old["model"] != new["model"]:

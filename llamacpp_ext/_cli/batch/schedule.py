@@ -1,4 +1,4 @@
-"""Decides where each row runs: in turn on a local model, or concurrently on several servers.
+"""Decides where each row runs: together on a local model, or concurrently on several servers.
 
 One thread schedules, and each request runs in a thread of its own that reports back through a queue. A row that one
 server fails goes to the others, and is given up only when none is left to try. A server that also fails a probe is
@@ -11,19 +11,24 @@ import queue
 import threading
 from collections import defaultdict, deque
 from collections.abc import Callable, Generator
+from contextlib import closing
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import groupby, islice
 from pathlib import PureWindowsPath
 from typing import Any, NamedTuple
 
 from ..._client.server import Server
 from ..._errors import BackendError, Error
+from ..._generation.outcomes import attempt, reporting
 from ..._generation.result import Result
 from .prompts import Row
 
 _PROBE_INTERVAL = 2.0
 # Waiting on a queue without a time-out cannot be interrupted on Windows.
 _POLL_INTERVAL = 0.2
+# A call keeps its results until it ends, so a long batch is several calls.
+_ROWS_IN_A_CALL = 1024
 _UNUSABLE = {None, 401, 403, 502, 503, 504}
 
 
@@ -34,18 +39,58 @@ class Outcome(NamedTuple):
 
 Events = Generator[Outcome | str, None, None]
 """Outcomes in any order, and notices for the user."""
+Notify = Callable[[Outcome | str], None]
 
 
-def in_turn(request: Callable[[Row], Result[Any]], rows: list[Row]) -> Events:
+def together(ask: Callable[[list[Row]], list[Result[Any]]], rows: list[Row], notify: Notify) -> None:
+    """Rows of text are decoded together. A row with images runs alone, so that only its own are in memory."""
     for row in rows:
-        yield Outcome(row, _attempt(request, row))
+        if row.fault is not None:
+            notify(Outcome(row, Error(row.fault)))
+    for has_images, group in groupby((row for row in rows if row.fault is None), lambda row: bool(row.images)):
+        while part := list(islice(group, 1 if has_images else _ROWS_IN_A_CALL)):
+            _in_one_call(ask, part, notify)
+
+
+def _in_one_call(ask: Callable[[list[Row]], list[Result[Any]]], rows: list[Row], notify: Notify) -> None:
+    def report(index: int, result: Result[Any] | Exception) -> None:
+        try:
+            notify(Outcome(left.pop(index), result))
+        except Exception as error:
+            raise _CannotRecord from error
+
+    left = dict(enumerate(rows))
+    try:
+        with reporting(report):
+            results = ask(rows)
+        for index in list(left):
+            report(index, results[index])
+    except _CannotRecord as failure:
+        raise failure.__cause__ or failure from None
+    except Exception as error:
+        # The call as a whole failed, so each of the rows that it left is tried alone.
+        for row in left.values():
+            if len(rows) == 1:
+                notify(Outcome(row, error))
+            else:
+                _in_one_call(ask, [row], notify)
+
+
+class _CannotRecord(BaseException):
+    """Carries a failure to write an answer out through the host, which would take it for a row's own."""
 
 
 def over_servers(
-    servers: list[Server], rows: list[Row], ask: Callable[[Server, Row], Result[Any]], parallel: int | None
-) -> Events:
+    servers: list[Server],
+    ask: Callable[[Server, Row], Result[Any]],
+    rows: list[Row],
+    parallel: int | None,
+    notify: Notify,
+) -> None:
     """Raises BackendError once every server is lost."""
-    return _Pool(servers, rows, ask, parallel).run()
+    with closing(_Pool(servers, rows, ask, parallel).run()) as events:
+        for event in events:
+            notify(event)
 
 
 def is_usable(server: Server) -> bool:
@@ -58,15 +103,6 @@ def model_file(servers: list[Server]) -> str | None:
     replies = (server._connection.probe("/props") for server in reversed(servers))
     path = next((body.get("model_path") for status, body in replies if status == 200), None)
     return PureWindowsPath(path).name if isinstance(path, str) else None  # Windows paths take either slash.
-
-
-def _attempt(request: Callable[[Row], Result[Any]], row: Row) -> Result[Any] | Exception:
-    if row.fault is not None:
-        return Error(row.fault)
-    try:
-        return request(row)
-    except Exception as error:  # Whatever one row does, a user's validator included, the others go on.
-        return error
 
 
 @dataclass(eq=False)
@@ -123,7 +159,7 @@ class _Pool:
         return any(station.running for station in self._stations)
 
     def _request(self, station: _Station, row: Row) -> None:
-        result = _attempt(partial(self._ask, station.server), row)
+        result = attempt(partial(self._ask, station.server, row)) if row.fault is None else Error(row.fault)
         usable = not isinstance(result, BackendError) or is_usable(station.server)
         if station.slots is None and isinstance(result, Result):
             slots = station.server._connection.probe("/props")[1].get("total_slots")

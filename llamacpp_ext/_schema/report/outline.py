@@ -80,6 +80,10 @@ class Outline:
     def is_nullable(self) -> bool:
         return any(None in form.enum if form.enum else "null" in form.types for form in self._forms())
 
+    def field_names(self) -> list[str]:
+        """The properties of all the forms of a union."""
+        return list(dict.fromkeys(name for form in self._forms() for name in form.properties))
+
     def finite_values(self) -> list[Any] | None:
         """The values of enums, booleans and null, or None if the schema has others too."""
         values: list[Any] = []
