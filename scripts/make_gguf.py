@@ -39,7 +39,7 @@ def ensure_converted(path: Path) -> Path:
     return path
 
 
-def convert(path: Path) -> None:
+def convert(path: Path, dtype: type[np.floating] = np.float16) -> None:
     config = download_json("config.json")
     writer = gguf.GGUFWriter(path, arch="llama")
     describe_network(writer, config)
@@ -51,7 +51,7 @@ def convert(path: Path) -> None:
         if heads := rotated_heads.get(layer.rpartition(".")[2]):
             weights = pair_rotary_halves(weights, heads)
         # llama.cpp wants the norms, which are the only vectors, in float32.
-        writer.add_tensor(f"{names[layer]}.weight", weights.astype(np.float16) if weights.ndim > 1 else weights)
+        writer.add_tensor(f"{names[layer]}.weight", weights.astype(dtype) if weights.ndim > 1 else weights)
     writer.write_header_to_file()
     writer.write_kv_data_to_file()
     writer.write_tensors_to_file()

@@ -49,7 +49,7 @@ class OwnLoop:
         self._options |= {**options, "eos_token_id": ends, "return_dict_in_generate": True}
 
     def generate(self, prompts: Sequence[Any], images: Sequence[Any]) -> list[Result[Any]]:
-        """Text prompts run as one batch. Those with images run in turn, since processors differ in how they batch."""
+        """Text prompts run `parallel` at a time. Those with images run in turn, since processors differ in how they batch."""
         with turn(self._model.host), self._state:
             starts = [self._call.start(*pair) for pair in zip(prompts, images, strict=True)]
             batches = [[start] for start in starts]
@@ -57,7 +57,8 @@ class OwnLoop:
                 # Padding takes room in the context.
                 longest = max(start.prompt.size for start in starts)
                 widened = [replace(start.prompt, extra_cells=longest - start.prompt.size) for start in starts]
-                batches = [list(map(self._call.start_encoded, widened))]
+                starts, size = list(map(self._call.start_encoded, widened)), self._call.settings.parallel
+                batches = [starts[first : first + size] for first in range(0, len(starts), size)]
             outputs = [pair for batch in batches for pair in self._run([Follower(each, CULPRITS) for each in batch])]
         return [follower.result(tokens) for follower, tokens in outputs]
 

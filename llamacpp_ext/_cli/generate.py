@@ -10,7 +10,7 @@ from .._constraint import Constraint
 from .._generation.result import Result
 from . import constraints, options, single, values
 from .batch.prompts import Layout, Row
-from .batch.recipe import content_digest
+from .batch.recipe import content_digest, text_digest
 from .batch.run import beside_input, run_batch
 from .batch.template import Template
 from .exits import Exit, UsageError
@@ -71,6 +71,7 @@ def _run_batch(arguments: Namespace, constraint: Constraint[Any] | None) -> Exit
         template = Template.of_column(arguments.column)
     own_options = {
         "system": arguments.system,
+        "descriptions": text_digest(constraint.describe()) if arguments.describe and constraint else None,
         "image": [content_digest(name) for name in arguments.image] or None,
         "mmproj": arguments.mmproj and content_digest(arguments.mmproj),
         "chat": None if given(arguments, *_CHAT_OPTIONS) else arguments.chat,

@@ -1,10 +1,12 @@
 """Drafts on a real model in float32, where the size of a pass does not change a greedy choice."""
 
 import llama_cpp
+import numpy as np
 import pytest
 
 import llamacpp_ext as lx
 from llamacpp_ext._generation.drafts import Drafter
+from scripts.make_gguf import convert
 
 SCHEMA = {
     "type": "object",
@@ -23,9 +25,7 @@ PROMPTS = [[{"role": "user", "content": f"Give the person as JSON. {text}"}] for
 
 @pytest.fixture(scope="module")
 def exact(tmp_path_factory):
-    from scripts.make_gguf import convert
-
-    convert(path := tmp_path_factory.mktemp("models") / "f32.gguf", "f32")
+    convert(path := tmp_path_factory.mktemp("models") / "f32.gguf", np.float32)
     yield llama_cpp.Llama(str(path), n_threads=1, n_threads_batch=1, type_k=0, type_v=0, verbose=False)
     path.unlink()
 

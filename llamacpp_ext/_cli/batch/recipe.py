@@ -16,6 +16,7 @@ Recipe: TypeAlias = dict[str, Any]
 """`command`, `constraint`, `model`, `row_images` and `options`, the values of the other flags."""
 
 _SAMPLED_BLOCKS, _BLOCK = 64, 1 << 14
+_NAMES = {"descriptions": "the description of the constraint"}
 _NEUTRAL = {"top_p": 1, "repeat_penalty": 1} | dict.fromkeys(
     ("temperature", "top_k", "min_p", "presence_penalty", "frequency_penalty"), 0
 )
@@ -28,6 +29,10 @@ def constraint_digests(constraint: Constraint[Any] | None) -> list[str]:
     grammar = sha256(constraint._program.data).hexdigest()
     source = json.dumps(constraint.__reduce__()[1], default=lambda _: grammar)
     return [grammar, sha256(source.encode()).hexdigest()]
+
+
+def text_digest(value: Any) -> str:
+    return sha256(json.dumps(value).encode()).hexdigest()
 
 
 def content_digest(name: str) -> str:
@@ -60,7 +65,7 @@ def changes(old: Recipe, new: Recipe, row: Row, answer: dict[str, Any]) -> list[
         if most_tokens <= after.get("max_tokens", math.inf):
             idle.add("max_tokens")
     names = sorted({*before, *after} - idle)
-    found = [f"--{name.replace('_', '-')}" for name in names if before.get(name) != after.get(name)]
+    found = [_NAMES.get(name, f"--{name.replace('_', '-')}") for name in names if before.get(name) != after.get(name)]
     if old["command"] != new["command"]:
         found.append("the command")
     if set(old["constraint"]).isdisjoint(new["constraint"]):
