@@ -49,7 +49,7 @@ class OwnLoop:
         self._options |= {**options, "eos_token_id": ends, "return_dict_in_generate": True}
 
     def generate(self, prompts: Sequence[Any], images: Sequence[Any]) -> list[Result[Any]]:
-        """Text prompts run `parallel` at a time. Those with images run in turn, since processors differ in how they batch."""
+        """Text prompts run `parallel` at a time. Those with images run in turn, since processors batch differently."""
         with turn(self._model.host), self._state:
             starts = [self._call.start(*pair) for pair in zip(prompts, images, strict=True)]
             batches = [[start] for start in starts]

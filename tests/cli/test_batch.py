@@ -74,7 +74,7 @@ def test_prompts_may_be_saved_in_any_way(cli, name, text, encoding):
     [
         ("\n", "no prompts"),
         ('{"question": "a"}', 'line 1: A row needs either "prompt"'),
-        ('[\n"a",\n"b"\n]', "Each line"),
+        ('{\n"prompt": "a"\n}', "Each line"),
     ],
 )
 def test_what_is_no_prompts_file_is_refused_whole(cli, text, message):

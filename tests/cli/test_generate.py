@@ -66,9 +66,9 @@ def test_a_failure_prints_no_answer_and_has_its_exit_code(cli, reply, code):
     [
         ("-p p", "name a model"),
         ("-m m.gguf", "the prompt is empty"),
-        ("-m m.gguf -p p -i rows.jsonl", "only one of --prompt, --input"),
+        ("-m m.gguf -p p -i rows.jsonl --column c", "only one of --prompt, --column"),
         ("-m m.gguf -i rows.jsonl --stream", "--stream is for one prompt"),
-        ("-m m.gguf -p p --parallel 2", "--parallel can be used only with --server"),
+        ("-m m.gguf -p p --retries 2", "--retries can be used only with --server"),
         ("-m m.gguf -p p --temperature nan", "expected a number of at least 0"),
         ("-m m.gguf -p p --top-p 2", "from 0 to 1"),
         ("-m m.gguf -p p --min-p 2", "min_p must be between 0 and 1"),

@@ -112,9 +112,9 @@ def test_a_server_that_holds_another_model_is_noticed(run, server):
 
 def test_local_models_and_images_are_known_by_their_content(cli, monkeypatch):
     class Model:
-        def generate(self, prompt, **options):
-            seen.append(prompt[0]["content"])
-            return lx.Result(text="x", value="x", tokens=(), finish_reason="stop")
+        def generate(self, prompts, spec, **options):
+            seen.extend(prompt[0]["content"] for prompt in prompts)
+            return [lx.Result(text="x", value="x", tokens=(), finish_reason="stop") for _ in prompts]
 
     def redone(model):
         seen.clear()

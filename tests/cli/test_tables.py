@@ -83,7 +83,7 @@ def test_a_cell_is_not_a_template(run):
         ("m.csv", 'id,prompt\n1,a\n2,"b\n3,c\n', [], "line 3: a quoted cell does not end"),
         ("m.csv", "id,prompt\n", [], "no prompts"),
         ("m.json", json.dumps(RECORDS), ["--column", "text"], "has 'id', 'subject', 'body'"),
-        ("m.json", '[\n"a",\n]', [], "line 3"),
+        ("m.json", '[\n"a",\n]', [], "line 2, column 4: JSON allows no trailing comma"),
         ("m.xlsx", "PK", [], "Save it as CSV"),
     ],
 )

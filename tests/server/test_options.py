@@ -94,3 +94,18 @@ def test_a_stop_string_ends_a_constrained_text_only_where_it_is_complete(server)
     result = server.generate("Hi", lx.regex("x--y(--z)*"), stop="--", logit_bias={END: -100})
     assert result == lx.Result("x--y", "x--y", list(b"x--y"), "stop")
     assert server.generate("Hi", lx.choice(["x-"]), stop="--").text == "x-"
+
+
+def test_a_list_runs_parallel_requests_at_once_and_a_failure_stays_alone():
+    together = threading.Barrier(3, timeout=30)
+
+    def answer(body):
+        together.wait()
+        return failure(400, "no") if body["prompt"] == "bad" else completion(body["prompt"].upper())
+
+    with MockServer(answer) as mock, lx.Server(mock.url) as server:
+        assert [result.text for result in server.generate(list("abcdef"), None, parallel=3)] == list("ABCDEF")
+        with pytest.raises(lx.BackendError, match="That was prompt 1") as raised:
+            server.generate(["a", "bad", "c"])
+        assert [getattr(result, "text", None) for result in raised.value.results] == ["A", None, "C"]
+        assert server.generate([]) == []

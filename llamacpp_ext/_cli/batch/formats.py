@@ -10,8 +10,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from typing import Any
 
-from ..._files import decode, parse_json, unify_line_ends
 from ..._errors import Error
+from ..._files import decode, parse_json, unify_line_ends
 from .tables import cell_text, delimiter_of, read_table, table_line, unguarded
 
 Answer = dict[str, Any]
