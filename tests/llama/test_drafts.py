@@ -43,9 +43,8 @@ def test_drafts_and_neighbours_change_the_passes_and_not_the_texts(exact, passes
     passes.clear()
     assert one_by_one(exact, PROMPTS, SCHEMA, **options) == expected
     assert len(passes) < 0.8 * undrafted
-    assert [result.text for result in lx.generate(exact, PROMPTS[::-1], SCHEMA, parallel=3, **options)] == expected[
-        ::-1
-    ]
+    together = lx.generate(exact, PROMPTS[::-1], SCHEMA, parallel=3, **options)
+    assert [result.text for result in together] == expected[::-1]
 
 
 @pytest.mark.parametrize("options", [{}, {"temperature": 0.3, "seed": 1}])

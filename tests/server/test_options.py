@@ -1,6 +1,7 @@
 """The start token and the shared options, on a real llama-server with a tiny random model whose token b is byte b."""
 
 import math
+import threading
 
 import pytest
 from gguf import TokenType
@@ -9,7 +10,7 @@ import llamacpp_ext as lx
 from llamacpp_ext._client import connection
 from llamacpp_ext._engine.gguf_vocabulary import _CHARACTERS
 from tests.support.models import write_gguf
-from tests.support.servers import real_server
+from tests.support.servers import MockServer, completion, failure, real_server
 
 MESSAGES = [{"role": "user", "content": "Hi"}]
 LETTERS = dict.fromkeys(range(ord("a"), ord("z") + 1), 100)
