@@ -104,12 +104,20 @@ class Answer:
         return Result(constraint._value(text), text, tokens, reason, spans=spans_of(constraint, text))
 
     def _with_steering(self, result: Result[Any], last: Piece) -> Result[Any]:
-        return replace(result, finish_reason="budget") if last.is_steered else result
+        """The plugin tells where the budget first and last took the model's token, so all values between count."""
+        if not last.is_steered or self._constraint is None:
+            return result
+        pointers = []
+        if last.steered_at is not None:
+            first, final = last.steered_at
+            scalars = (place for place in self._constraint._places(result.text) if place.is_scalar)
+            pointers = [place.pointer for place in scalars if first <= place.end and place.member_start <= final]
+        return replace(result, finish_reason="budget", hurried=pointers or [""])
 
     def _mend(self, *, whole: bool) -> Mismatch | None:
         """The text's fault, if any. A grammar matches a control token by its spelling, which the server then drops."""
         fault = self._fault(self._text, whole)
-        if fault is not None and self._tokens_of(self._text):
+        if fault is not None and self._has_all_tokens and self._token_starts:
             spelled = self._spell(self._tokens)
             if spelled is not None and self._fault(spelled, whole) is None:
                 self._text = spelled

@@ -1,6 +1,6 @@
-"""Fuzzes the parsers and the matcher under AddressSanitizer and UBSan. It needs clang, with libFuzzer, and atheris.
+"""Fuzzes the parsers, the matcher and the plugin under AddressSanitizer and UBSan. It needs libFuzzer and atheris.
 
-python -m scripts.fuzz [regex gbnf schema saved core] [--minutes 10]
+python -m scripts.fuzz [regex gbnf schema saved core plugin] [--minutes 10]
 
 Corpora and findings stay in .cache/fuzz. Give a finding to --replay to run it alone.
 """
@@ -13,10 +13,18 @@ import sys
 from pathlib import Path
 
 from scripts.datasets import ROOT
-from tests.support.native import EXERCISE, HARNESS, build, write_programs
+from tests.support.native import (
+    EXERCISE,
+    HARNESS,
+    PLUGIN_PARTS,
+    PLUGIN_TARGET,
+    build,
+    write_plugin_inputs,
+    write_programs,
+)
 
 PARSERS = ("regex", "gbnf", "schema")
-TARGETS = (*PARSERS, "saved", "core")
+TARGETS = (*PARSERS, "saved", "core", "plugin")
 SANITIZE = ["-O1", "-fsanitize=address,undefined", "-fsanitize-trap=undefined", "-fno-sanitize=function"]
 
 Launch = tuple[list[str | Path], dict[str, str]]
@@ -34,6 +42,13 @@ def prepare_native(target: str, folder: Path, corpus: Path) -> Launch:
     return [fuzzer, "-max_len=20000"], {}
 
 
+def prepare_plugin(target: str, folder: Path, corpus: Path) -> Launch:
+    write_plugin_inputs(corpus, 100)
+    flags = [*SANITIZE, "-fsanitize=fuzzer", "-DLX_TEST_ALLOCATIONS"]
+    fuzzer = build(folder / "fuzzer", [EXERCISE, PLUGIN_TARGET], *flags, compiler="clang", core=PLUGIN_PARTS)
+    return [fuzzer, "-max_len=20000"], {}
+
+
 def prepare_parser(target: str, folder: Path, corpus: Path) -> Launch:
     """The target runs on a copy of the package whose extensions are built with the sanitizers."""
     import atheris
@@ -46,7 +61,7 @@ def prepare_parser(target: str, folder: Path, corpus: Path) -> Launch:
     compiler = os.environ | {"CC": "clang", "LDSHARED": "clang -shared", "CFLAGS": flags}
     builder = shutil.copy(ROOT / "build_native.py", tree)
     subprocess.run([sys.executable, builder, "core", "automata"], check=True, env=compiler)
-    # Python itself leaks at exit. The two native targets check for leaks.
+    # Python itself leaks at exit. The native targets check for leaks.
     environment = {
         "LD_PRELOAD": str(Path(atheris.path()) / "asan_with_fuzzer.so"),
         "ASAN_OPTIONS": "detect_leaks=0",
@@ -59,7 +74,8 @@ def fuzz(target: str, minutes: float, replay: Path | None) -> int:
     folder = ROOT / ".cache" / "fuzz" / target
     corpus = folder / "corpus"
     corpus.mkdir(parents=True, exist_ok=True)
-    command, environment = (prepare_parser if target in PARSERS else prepare_native)(target, folder, corpus)
+    prepare = prepare_parser if target in PARSERS else prepare_plugin if target == "plugin" else prepare_native
+    command, environment = prepare(target, folder, corpus)
     limits = [f"-max_total_time={int(minutes * 60)}", "-timeout=300", "-rss_limit_mb=6000", "-print_final_stats=1"]
     inputs = replay.resolve() if replay else corpus
     return subprocess.run([*command, *limits, inputs], cwd=folder, env=os.environ | environment).returncode

@@ -1,5 +1,6 @@
 """What an installed package does with no extras. It runs in a clean environment, outside the checkout."""
 
+import ctypes
 import importlib.util
 import subprocess
 import sys
@@ -33,6 +34,10 @@ assert lx.gbnf(constraint.to_gbnf()).matches(matcher.text)
 
 command = Path(sys.executable).with_name("llamacpp-ext")
 assert "root ::=" in subprocess.run([command, "gbnf", "--regex", "a+"], capture_output=True, text=True).stdout
+if sys.platform != "win32":
+    plugin = subprocess.run([command, "llama-server", "--plugin-path"], capture_output=True, text=True).stdout.strip()
+    assert Path(plugin).parent == Path(lx.__file__).resolve().parent
+    assert ctypes.CDLL(plugin)
 
 if not importlib.util.find_spec("llama_cpp"):
     try:

@@ -30,7 +30,9 @@ def checkout(tmp_path_factory):
     for name in SOURCES:
         shutil.copy(ROOT / name, folder)
     for name in ("llamacpp_ext", "bridges", "native"):
-        shutil.copytree(ROOT / name, folder / name, ignore=shutil.ignore_patterns("*.so", "*.pyd", "__pycache__"))
+        shutil.copytree(
+            ROOT / name, folder / name, ignore=shutil.ignore_patterns("*.so", "*.dylib", "*.pyd", "__pycache__")
+        )
     run("git", "init", cwd=folder)
     run("git", "add", ".", cwd=folder)
     run("git", "-c", "user.name=test", "-c", "user.email=test@example.org", "commit", "-m", "Copy", cwd=folder)

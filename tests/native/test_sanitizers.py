@@ -6,7 +6,15 @@ import subprocess
 
 import pytest
 
-from tests.support.native import EXERCISE, HARNESS, build, write_programs
+from tests.support.native import (
+    EXERCISE,
+    HARNESS,
+    PLUGIN_PARTS,
+    PLUGIN_TARGET,
+    build,
+    write_plugin_inputs,
+    write_programs,
+)
 
 ADDRESS = ("-O1", "-fsanitize=address,undefined", "-fno-sanitize-recover=all", "-DLX_TEST_ALLOCATIONS")
 THREAD = ("-O1", "-fsanitize=thread", "-DLX_TEST_ALLOCATIONS")
@@ -41,3 +49,9 @@ def test_every_failed_allocation_is_an_error(harness, programs):
 
 def test_eight_threads_get_the_masks_of_one_while_the_cache_is_emptied(programs, tmp_path):
     assert_clean(build(tmp_path / "harness", [EXERCISE, HARNESS], *THREAD), "threads", programs[:12])
+
+
+def test_the_plugin_ends_every_answer_and_survives_damaged_programs(tmp_path):
+    sources = [EXERCISE, PLUGIN_TARGET, HARNESS.with_name("replay.c")]
+    replay = build(tmp_path / "replay", sources, *ADDRESS, "-O0", "-ldl", core=PLUGIN_PARTS)
+    assert_clean(replay, "12", write_plugin_inputs(tmp_path, 25))

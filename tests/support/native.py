@@ -5,6 +5,7 @@ import random
 import subprocess
 
 import llamacpp_ext as lx
+from llamacpp_ext._grammar.export.embedded import embed
 
 from .data import ROOT
 from .grammars import Raw, random_grammar
@@ -12,6 +13,8 @@ from .grammars import Raw, random_grammar
 CORE = sorted((ROOT / "native").glob("*.c"))
 EXERCISE = ROOT / "tests" / "native" / "exercise.c"
 HARNESS = ROOT / "tests" / "native" / "harness.c"
+PLUGIN_PARTS = sorted((ROOT / "native" / "llama" / "plugin").glob("*.c"))
+PLUGIN_TARGET = ROOT / "scripts" / "fuzz" / "plugin_target.c"
 RECORD = {
     "type": "object",
     "properties": {
@@ -23,11 +26,11 @@ RECORD = {
 }
 
 
-def build(output, sources, *flags, compiler=None):
+def build(output, sources, *flags, compiler=None, core=CORE):
     compiler = compiler or os.environ.get("CC", "cc")
     include = [f"-I{ROOT / 'native'}", f"-I{EXERCISE.parent}"]
     subprocess.run(
-        [compiler, "-std=c11", "-g", *include, *CORE, *sources, *flags, "-pthread", "-o", output], check=True
+        [compiler, "-std=c11", "-g", *include, *core, *sources, *flags, "-pthread", "-o", output], check=True
     )
     return output
 
@@ -47,3 +50,13 @@ def write_programs(folder, random_count):
     for path, constraint in zip(paths, constraints, strict=True):
         path.write_bytes(constraint._program.data)
     return paths
+
+
+def write_plugin_inputs(folder, random_count):
+    """The programs, and the first few in the embedded form too."""
+    programs = write_programs(folder, random_count)
+    grammars = [path.with_suffix(".gbnf") for path in programs[1:5]]
+    for index, path in enumerate(grammars):
+        program = path.with_suffix("").read_bytes()
+        path.write_text(embed(program, '# Rules.\nroot ::= "a"\n', 12, report=index % 2 == 0))
+    return programs + grammars
