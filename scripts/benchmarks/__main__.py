@@ -24,6 +24,7 @@ BENCHMARKS = {
     "generate": "forced.generation",
     "families": "families.beside_llguidance",
     "lark": "lark.beside_llguidance",
+    "plugin": "plugin.beside_stock",
     "growth": "families.growth",
     "choices": "choices.scaling",
     "mood": "choices.mood",

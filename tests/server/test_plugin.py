@@ -8,14 +8,13 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import httpx
-import llama_cpp
 import pytest
 
 import llamacpp_ext as lx
 from llamacpp_ext._cli import main
 from llamacpp_ext._grammar.export.embedded import embed
 from tests.server.test_real_server import Character
-from tests.support.models import smollm_gguf
+from tests.support.models import smollm_q8
 from tests.support.servers import real_server
 
 LETTERS = lx.regex(r"[a-z]{3,}\.")
@@ -44,10 +43,7 @@ def assert_still_serves(http):
 
 
 def test_twenty_characters_of_twenty_are_valid_at_32_tokens(tmp_path):
-    # conda-forge's build is several times faster on Q8_0 than on F16.
-    settings = llama_cpp.llama_model_quantize_default_params()
-    settings.ftype, settings.nthread = llama_cpp.LLAMA_FTYPE_MOSTLY_Q8_0, 1
-    assert llama_cpp.llama_model_quantize(bytes(smollm_gguf()), bytes(model := tmp_path / "q8.gguf"), settings) == 0
+    model = smollm_q8(tmp_path)
     (source := tmp_path / "character.json").write_text(json.dumps(Character.model_json_schema()))
     assert main(["gbnf", str(source), "--max-tokens", "32", "--output", str(exported := tmp_path / "c.gbnf")]) == 0
     prompt = "A knight, as JSON:"

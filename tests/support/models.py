@@ -17,6 +17,16 @@ def smollm_gguf():
     return script["ensure_converted"](script["default_path"]())
 
 
+def smollm_q8(folder):
+    """The same model in Q8_0, on which conda-forge's llama-server is several times faster."""
+    import llama_cpp
+
+    settings = llama_cpp.llama_model_quantize_default_params()
+    settings.ftype, settings.nthread = llama_cpp.LLAMA_FTYPE_MOSTLY_Q8_0, 1
+    assert llama_cpp.llama_model_quantize(bytes(smollm_gguf()), bytes(path := folder / "q8.gguf"), settings) == 0
+    return path
+
+
 def write_gguf(
     path,
     tokens,
