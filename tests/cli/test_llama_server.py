@@ -20,7 +20,7 @@ LOADED = "llamacpp-ext plugin: loaded."
 def executed(monkeypatch):
     """What the command would replace the process with."""
     calls = []
-    monkeypatch.setattr(os, "execve", lambda *call: calls.append(call) or 0)
+    monkeypatch.setattr(os, "execve", lambda *call: calls.append(call))
     monkeypatch.setattr(signal, "signal", lambda *_: None)
     monkeypatch.setenv("PATH", f"{Path(server_program()).parent}{os.pathsep}{os.environ['PATH']}")
     return calls
@@ -45,7 +45,7 @@ def test_help_is_the_servers_and_other_preloads_stay(cli, executed, monkeypatch)
 def test_the_path_may_hold_a_space(cli, executed, monkeypatch, tmp_path):
     (folder := tmp_path / "My Files").mkdir()
     monkeypatch.setattr(llama_server, "PLUGIN", Path(shutil.copy(llama_server.PLUGIN, folder)))
-    assert (cli("llama-server")[0], len(executed)) == (0, 1)
+    assert (cli("llama-server").err, len(executed)) == ("", 1)
 
 
 def test_the_printed_path_works_as_the_bare_variable(cli):

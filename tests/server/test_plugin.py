@@ -122,9 +122,15 @@ def words(*values):
 def slow_program():
     """It allocates next to nothing: each of many lexemes names the same large automaton, which is compared each time."""
     count, states = 100_000, 100_000
-    chain = [word for state in range(1, states) for word in (0, 1, 97, 97, state)]
+    edges = [word for state in range(1, states) for word in (0, 1, 97, 97, state)]
     lexemes = [1, 0, 0, 0, 0, 0xFFFFFFFF, 0] * count
-    return words(count + 1, 1, 0, 5, count, *range(1, count + 1), *lexemes, states, *chain, 1, 0)
+    return words(count + 1, 1, 0, 5, count, *range(1, count + 1), *lexemes, states, *edges, 1, 0)
+
+
+def large_program():
+    """A sequence of four literals is inlined two million times."""
+    count = 2_000_000
+    return words(3, 0, 1, 4, count) + words(1) * count + words(4, 4, 2, 2, 2, 2, 0, 1) + b"a"
 
 
 RULES = 'root ::= "a"\n'
@@ -138,10 +144,7 @@ REFUSED = {
     "too small a budget": (lambda: LETTERS.to_gbnf(max_tokens=4), "max_tokens=4 is too small.* needs 5 tokens"),
     "no such token": (lambda: lx.gbnf("root ::= <[9999]>").to_gbnf(max_tokens=8), "can spell no text"),
     "oversized": (lambda: GRAMMAR.replace("base64=", f"base64={b64encode(bytes(17 << 20)).decode()}"), "over 16 MB"),
-    "too much memory": (
-        lambda: embed(words(3, 0, 2, 4, 2, 1, 2, 0, 1, 0, 1) + b"a" * 9_000_000 + b"\xff" + b"b" * 999, RULES, 8),
-        "more than 256 MB",
-    ),
+    "too much memory": (lambda: embed(large_program(), RULES, 8), "more than 256 MB"),
     "too much time": (lambda: embed(slow_program(), RULES, 8), "more than 3 s of CPU time"),
 }
 
