@@ -6,6 +6,7 @@ from ._chat.reply import ToolCall
 from ._choice import choice, dynamic
 from ._client.server import Server
 from ._compose.combinators import any_of, sequence
+from ._compose.repeat import repeat
 from ._compose.thinking import thinking
 from ._compose.tools import tools
 from ._constraint import Constraint
@@ -50,6 +51,7 @@ __all__ = [
     "quote",
     "rank",
     "regex",
+    "repeat",
     "sampler",
     "sequence",
     "stream",

@@ -57,6 +57,8 @@ class Calls:
     first_index: int = 0
     tagged: Tagged | None = None
     """None if the arguments are a JSON object."""
+    other_first: str | None = None
+    """A second way to write `first`, which begins like an answer's header."""
 
 
 @dataclass(frozen=True)

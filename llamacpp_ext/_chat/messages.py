@@ -37,6 +37,12 @@ def for_template(messages: list[Message], format: Format) -> list[Message]:
     return rewritten
 
 
+def has_calls(messages: Any) -> bool:
+    """Whether a conversation, which has not been checked yet, holds a call or a result."""
+    listed = (each for each in messages if isinstance(each, Mapping)) if isinstance(messages, list | tuple) else ()
+    return any(each.get("tool_calls") or each.get("role") == "tool" for each in listed)
+
+
 def with_instruction(messages: list[Message], instruction: str, habits: Habits) -> list[Message]:
     """Adds `instruction` to the system message, or to the user's first if the template has no such role."""
     if not instruction:

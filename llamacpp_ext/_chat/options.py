@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import Any
 
@@ -46,6 +46,14 @@ class ChatOptions:
             choice == "required",
             parallel_tool_calls is not False and not name,
         )
+
+    def check_prompt(self, prompt: object) -> None:
+        if isinstance(prompt, str) and self.tools is not None:
+            raise ValueError("tools needs messages: a str prompt does not go through the chat template.")
+
+    def in_declared_order(self) -> ChatOptions:
+        """For a host that has only GBNF, where many keys in any order are too large a grammar."""
+        return self if self.tools is None else replace(self, tools=self.tools.with_options(key_order="declared"))
 
 
 def _checked_tools(given: Any) -> Tools | None:

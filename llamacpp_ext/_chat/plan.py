@@ -12,8 +12,10 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
+from .._compose.parts import text_scanner
 from .._compose.thinking import leading_thinking
 from .._constraint import Constraint
+from .._engine.token_roles import VISIBLE_TAGS
 from .._errors import ConstraintError
 from .calls.calls import CallsConstraint
 from .formats import FALLBACK_THOUGHTS, Format, Thoughts
@@ -69,9 +71,21 @@ class Plan:
         thoughts = self.format.thoughts
         if self._explicit is not None and thoughts is not None and marker(thoughts.closing) in self._explicit.end:
             return True
-        return any(
-            _begins_with(self.answer, text) for text in (thoughts.opening if thoughts else "", self.format.header)
-        )
+        return self._ends_thoughts or self._opens_format
+
+    @cached_property
+    def _opens_format(self) -> bool:
+        starts = (self.format.thoughts.opening if self.format.thoughts else "", self.format.header)
+        return self.answer is not None and any(_begins_with(self.answer, start) for start in starts)
+
+    @cached_property
+    def _ends_thoughts(self) -> bool:
+        """Whether the spec was written to go on inside open thoughts. JSON that quotes their end is not."""
+        thoughts = self.format.thoughts
+        if self.answer is None or thoughts is None or self._explicit is not None or self._opens_format:
+            return False
+        shortest = "" if self.answer._program.callbacks else text_scanner(self.answer).shortest() or ""
+        return marker(thoughts.closing) in shortest and not shortest.lstrip().startswith(("{", '["', '"'))
 
     @property
     def leaves_raw_prompts(self) -> bool:
@@ -97,13 +111,33 @@ class Plan:
 
     def place(self, ending: str, *, is_chat: bool, can_edit: bool) -> Placement:
         """`ending` is the end of the prompt. A raw prompt is left as it is, unless thinking is asked for."""
-        if not is_chat and self.options.tools is not None:
-            raise ValueError("tools needs messages: a str prompt does not go through the chat template.")
-        if (not is_chat and not self.options.thinking) or self.spec_has_format:
+        # transformers goes on with the last message if it is told to add no generation prompt.
+        is_chat = is_chat and self._variables.get("add_generation_prompt", True)
+        if (not is_chat and not self.options.thinking and not self.options.tools) or self.spec_has_format:
             return self._for_own_format(ending, is_chat, can_edit)
         cut, lead = self._into_thoughts(ending, can_edit) if self.thinks else (0, self._past_thoughts(ending))
-        shape = self._shape
-        if not self.thinks and shape.calls is None:
+        return self._placed(cut, lead, self._shape, can_edit)
+
+    def after_thoughts(self) -> Placement:
+        """For a prompt that has been made to end in the model's finished thoughts."""
+        return self._placed(0, self._shape.closing, replace(self._shape, closing=""), True)
+
+    def thoughts_in(self, prompt: str) -> str:
+        """The open or empty thoughts that a prompt ends with."""
+        thoughts = self.format.thoughts
+        ends = (end for end in ((thoughts.opening, thoughts.closed) if thoughts else ()) if ends_with(prompt, end))
+        return next((prompt[-_length_of(end, prompt) :] for end in ends), "")
+
+    @cached_property
+    def visible_markers(self) -> tuple[str, ...]:
+        """Those of the template's that llama.cpp gives as text, although no answer should hold them."""
+        source = "" if self.template is None else self.template.source
+        if not any(tag in source for tag in VISIBLE_TAGS) or self.spec_has_format:
+            return ()
+        return tuple(tag for tag in (*VISIBLE_TAGS, "<|end|>") if tag in source)
+
+    def _placed(self, cut: int, lead: str, shape: Shape, can_edit: bool) -> Placement:
+        if not shape.closing and shape.calls is None:
             lead, shape = lead + shape.header, replace(shape, header="")
         if not shape.header:
             lead = lead.rstrip(" ")  # A space belongs to the token that follows it.
@@ -119,10 +153,12 @@ class Plan:
     @cached_property
     def _shape(self) -> Shape:
         format, options = self.format, self.options
+        special = None if self._special is None else {*self._special, *self.visible_markers}
         calls = None
         if options.tools is not None and options.callable:
             tools = {name: options.tools.arguments[name] for name in options.callable}
-            calls = CallsConstraint(format.calls, tools, self._special, several=options.several)
+            style = replace(format.calls, other_first=None) if options.must_call else format.calls
+            calls = CallsConstraint(style, tools, special, several=options.several)
         is_native = format.thoughts is not None
         reserved = [marker(format.calls.first)] if options.tools is not None and not format.header else []
         return Shape(
@@ -135,7 +171,7 @@ class Plan:
             footer=format.footer,
             reserved=tuple(reserved),
             openings=tuple(tag[0] for tag in tags(self._thoughts.opening)[:1] if is_native and not format.header),
-            special=self._special,
+            special=special,
         )
 
     @cached_property
@@ -169,7 +205,7 @@ class Plan:
     def _for_own_format(self, ending: str, is_chat: bool, can_edit: bool) -> Placement:
         """A tag that both the prompt and the spec have is taken from the prompt, and one that neither has is added."""
         explicit, thoughts = self._explicit, self.format.thoughts if is_chat else None
-        if explicit is not None and explicit.start is None:
+        if (explicit is not None and explicit.start is None) or self._ends_thoughts:
             cut, lead = self._into_thoughts(ending, can_edit) if thoughts is not None and can_edit else (0, "")
             return Placement(cut, lead, self.answer)
         starts = [

@@ -80,6 +80,10 @@ class Turn(Constraint[Any]):
             body = alternation(answering, *([calls._root] if calls else []))
         super().__init__(sequence(self._text(shape.lead), self._thoughts(), body))
 
+    def is_free_text(self, text: str) -> bool:
+        """Whether `text` ends in an answer that is free, and so is a result wherever a host cuts it."""
+        return self.shape.answer is None and self.matches(text) and not self.parts(text, True).calls
+
     def _text(self, text: str) -> nodes.Node:
         return delimiter(text, self.shape.special)
 

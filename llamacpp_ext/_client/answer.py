@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from typing import Any, Literal
 
+from .._chat.turn import Turn
 from .._constraint import Constraint
 from .._engine.scanner import Mismatch
 from .._errors import BackendError, BudgetError
@@ -89,6 +90,8 @@ class Answer:
             raise self._violation(fault)
         if self._scanner is None and (tokens := self._tokens_of(self._text)):
             self._text = self._spell(tokens) or self._text
+        if is_cut and isinstance(constraint, Turn) and constraint.is_free_text(self._text):
+            return self._result(self._text, "length")
         if is_cut and not (self._scanner and _is_closed(constraint, self._text)):
             raise BudgetError(
                 f"{self._server}: the answer was cut off by max_tokens or by the server's own limits, and a server "

@@ -12,6 +12,7 @@ from collections.abc import Generator
 from contextlib import closing, suppress
 from typing import Any, NamedTuple
 
+from .._chat.markup import without_start
 from .._errors import BackendError
 from .connection import Connection, NoSuchEndpointError
 
@@ -29,6 +30,12 @@ class Piece(NamedTuple):
     """The first and the last offset in the whole answer at which it did, if those are known."""
 
 
+class EchoedMessages(list[dict[str, Any]]):
+    """Messages whose prompt ends in `echo`, which the chat endpoint may put before the model's text."""
+
+    echo = ""
+
+
 def request_pieces(
     connection: Connection, prompt: str | list[dict[str, Any]], options: dict[str, Any]
 ) -> Generator[Piece, None, None]:
@@ -42,12 +49,15 @@ def request_pieces(
         if options["n_predict"] > 0:
             body["max_tokens"] = options["n_predict"]
         read, events = _chat_piece, connection.events("/v1/chat/completions", body)
+    echo = prompt.echo if isinstance(prompt, EchoedMessages) else ""
     with closing(events):
         for event in events:
             try:
                 piece = read(event, options["stream"])
             except (AttributeError, LookupError, TypeError):
                 raise BackendError(f"{connection.name}: this is not a llama-server's answer: {event!r:.200}") from None
+            if echo and piece.text:
+                piece, echo = piece._replace(text=without_start(piece.text, echo)), ""
             yield piece
             if piece.is_last:
                 return
@@ -70,6 +80,13 @@ def count_prompt_tokens(connection: Connection, prompt: str | list[dict[str, Any
         return len(connection.post("/tokenize", request | _model_field(model))["tokens"])
     except (LookupError, TypeError, ValueError):
         raise BackendError(f"{connection.name}: the server does not tell how many tokens the prompt has.") from None
+
+
+def tokenize(connection: Connection, text: str, model: str | None) -> list[int]:
+    tokens = connection.post("/tokenize", {"content": text, **_model_field(model)}).get("tokens")
+    if not isinstance(tokens, list):
+        raise BackendError(f"{connection.name}: this is not a llama-server's answer to /tokenize.")
+    return tokens
 
 
 def spell_tokens(connection: Connection, tokens: list[int], model: str | None) -> str | None:

@@ -122,6 +122,7 @@ class Server:
     def _request(self, prompt: Prompt, spec: Any, options: dict[str, Any], *, stream: bool) -> Iterator[Result[Any]]:
         """Checks the arguments now. The request is sent when the first result is asked for."""
         from .answer import Answer
+        from .chat import Chat, Results
         from .endpoints import request_pieces, spell_tokens, vocabulary_size
 
         images, approximate = options.pop("images", None), options.pop("approximate", False)
@@ -136,12 +137,8 @@ class Server:
         if not checked:
             raise ValueError("The prompt is empty, and llama-server generates nothing from that.")
         n_predict = _n_predict(settings.max_tokens, constraint)
-        # The server would cut at a stop string wherever it falls, so they are looked for here, in a stream.
-        stops = Stops(settings.stop, constraint)
-        body = _sampling_fields(settings.sampling, n_predict) | {
-            "n_predict": n_predict,
-            "stream": stream or bool(stops),
-        }
+        body = _sampling_fields(settings.sampling, n_predict) | {"n_predict": n_predict}
+        settings.chat.check_prompt(checked)
         if settings.chat_template_kwargs:
             if isinstance(checked, str):
                 raise ValueError("chat_template_kwargs needs messages: a str prompt does not go through the template.")
@@ -152,18 +149,25 @@ class Server:
             body["model"] = self._model
         connection, bias = self._connection, settings.sampling.logit_bias
         spell = partial(spell_tokens, connection, model=self._model)
-        answer = Answer(constraint, stops, spell, connection.name, approximate)
+
+        def ask(prompt: Any, constraint: Constraint[Any] | None, body: dict[str, Any], *, is_answer: bool) -> Results:
+            # The server would cut at a stop string wherever it falls, so they are looked for here, in a stream.
+            stops = Stops(settings.stop if is_answer else (), constraint)
+            body = body | {"stream": stream or bool(stops)}
+            if constraint is None:
+                pieces = request_pieces(connection, prompt, body)
+            else:
+                pieces = self._plugin.pieces(prompt, body, constraint, lambda: grammar_fields(constraint, approximate))
+            with closing(pieces):
+                answer = Answer(constraint, stops, spell, connection.name, approximate)
+                yield from answer.results(pieces, partial=stream)
 
         def results() -> Iterator[Result[Any]]:
             # The server would skip an unknown token in silence.
             if bias and (size := vocabulary_size(connection, self._model)) and max(bias) >= size:
                 raise ValueError(f"logit_bias: token {max(bias)} is outside the vocabulary of {size} tokens.")
-            if constraint is None:
-                pieces = request_pieces(connection, checked, body)
-            else:
-                pieces = self._plugin.pieces(checked, body, constraint, lambda: grammar_fields(constraint, approximate))
-            with closing(pieces):
-                yield from answer.results(pieces, partial=stream)
+            chat = Chat(connection, body, ask, partial(self._check, approximate=approximate))
+            yield from chat.results(checked, constraint, settings.chat)
 
         return results()
 

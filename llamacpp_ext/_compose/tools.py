@@ -117,6 +117,12 @@ class Tools(Constraint[dict[str, Any]]):
         # Pickles of version 0.1.0 kept no definitions.
         return self._definitions.get(name) or {"name": name, "description": source.describe(), "parameters": {}}
 
+    def with_options(self, **changes: Any) -> Tools:
+        options, named = self.options | changes, dict(self._named)
+        for name, definition in self._definitions.items():
+            named[name] = _arguments(name, partial(dict, definition["parameters"]), options)
+        return Tools(named, options, self._definitions)
+
     def describe(self) -> str:
         heading = 'A JSON object {"name": ..., "arguments": ...} that calls one of these tools, with its arguments:'
         return "\n".join([heading, *(bullet(f"- {name}:", each.describe()) for name, each in self.arguments.items())])

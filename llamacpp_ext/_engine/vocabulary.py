@@ -108,6 +108,10 @@ class Vocabulary:
         data, offsets, _ = self._contents
         return data[offsets[token] : offsets[token + 1]]
 
+    def _spells_like(self, other: Vocabulary) -> bool:
+        """Whether each token means the same in both. They may differ in which are special."""
+        return (*self._contents[:2], self.end_tokens) == (*other._contents[:2], other.end_tokens)
+
     @property
     def _spellings(self) -> list[bytes]:
         data, offsets, _ = self._contents

@@ -53,6 +53,13 @@ def checked_prompt(prompt: Any) -> str | list[dict[str, Any]]:
             f'The prompt must be a str or a list of messages such as [{{"role": "user", "content": "Hello"}}], '
             f"not {prompt!r:.80}."
         )
+    return checked_messages(prompt)
+
+
+def checked_messages(prompt: Any) -> list[dict[str, Any]]:
+    """A copy of them."""
+    if not is_messages(prompt):
+        raise TypeError(f'messages must be a list such as [{{"role": "user", "content": "Hi"}}], not {prompt!r:.80}.')
     for index, message in enumerate(prompt):
         if "role" not in message or not ("content" in message or "tool_calls" in message):
             raise TypeError(f'Message {index} needs a "role" and a "content": {message!r:.80}.')

@@ -10,11 +10,12 @@ from .._engine.tables import TokenTables
 from .._errors import BudgetError
 from .._spec import as_constraint
 from .arguments import checked_max_tokens, checked_prompt
-from .chat import TurnGeneration, encoded, plan_for, vocabulary_for, with_room_for_answer
+from .chat import TurnGeneration, encoded, plan_for, vocabulary_for
 from .generation import Generation
 from .images import Images
 from .model import EncodedPrompt, Model
 from .options import Settings
+from .thoughts import with_room_for_answer
 
 _ROOM_IF_UNSTATED = 2048
 

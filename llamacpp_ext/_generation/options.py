@@ -95,7 +95,7 @@ class Settings:
         if checked_integer(given.get("parallel", 1), "parallel") < 1:
             raise ValueError(f"parallel must be at least 1, not {given['parallel']}.")
         given["stop"] = _checked_stops(given.get("stop"))
-        given["chat_template_kwargs"] = _checked_template_options(given.get("chat_template_kwargs"))
+        given["chat_template_kwargs"] = checked_template_options(given.get("chat_template_kwargs"))
         given["chat"] = ChatOptions.of(**{name: given.pop(name, None) for name in CHAT_OPTIONS})
         return cls(sampling=sampling, **given)
 
@@ -137,7 +137,7 @@ def _checked_stops(stop: Any) -> tuple[str, ...]:
     return stops
 
 
-def _checked_template_options(options: Any) -> dict[str, Any]:
+def checked_template_options(options: Any) -> dict[str, Any]:
     if options is not None and not (isinstance(options, Mapping) and all(isinstance(name, str) for name in options)):
         raise TypeError(f"chat_template_kwargs must be a dict of the template's variables, not {options!r:.80}.")
     return dict(options or {})

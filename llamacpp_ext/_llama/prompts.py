@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import inspect
 import weakref
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, NoReturn
 
 from .._chat.template import Template
@@ -28,7 +28,7 @@ def encode_prompt(
 ) -> EncodedPrompt:
     pictures = load_images(images, "llamacpp")
     if isinstance(prompt, str) and not pictures:
-        return EncodedPrompt(_text_tokens(llm, prompt))
+        return EncodedPrompt(text_tokens(llm, prompt))
     messages = [{"role": "user", "content": prompt}] if isinstance(prompt, str) else prompt
     messages = with_image_urls(messages, pictures)
     if not count_parts(messages, "image_url"):
@@ -69,7 +69,7 @@ def extra_cells(llm: Any, positions: int) -> int:
     return extra if extra > 1 else 0
 
 
-def _text_tokens(llm: Any, text: str) -> list[int]:
+def text_tokens(llm: Any, text: str) -> list[int]:
     tokens: list[int] = llm.tokenize(text.encode(), add_bos=True, special=True)
     start = llm.token_bos()
     if tokens[:2] == [start, start]:
@@ -84,16 +84,18 @@ class _PromptFound(BaseException):
     """Not an Exception, so that no handler catches it."""
 
 
-class _StandIn:
-    def __init__(self, llm: Any, template_options: Mapping[str, Any]) -> None:
-        self.__dict__["_llm"] = llm
-        if template_options:
-            handler = _template_handler(llm, with_tools="tools" in template_options)
+class WithVariables:
+    """Stands in for a model before its chat handler: the template gets `variables`, and `complete` the prompt."""
+
+    def __init__(self, llm: Any, variables: Mapping[str, Any], complete: Callable[..., Any]) -> None:
+        self.__dict__.update(_llm=llm, create_completion=complete)
+        if variables:
+            handler = _template_handler(llm, with_tools="tools" in variables)
             if handler is None:
                 raise BackendError(
                     f"chat_template_kwargs needs a chat template, and the format {llm.chat_format!r} has none."
                 )
-            self.__dict__["chat_handler"] = lambda **arguments: handler(**arguments | dict(template_options))
+            self.__dict__["chat_handler"] = lambda **arguments: handler(**arguments | dict(variables))
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._llm, name)
@@ -101,20 +103,37 @@ class _StandIn:
     def __setattr__(self, name: str, value: Any) -> None:
         setattr(self._llm, name, value)
 
-    def create_completion(self, prompt: str | list[int], *_: Any, **__: Any) -> NoReturn:
-        raise _PromptFound(prompt)
+    def __call__(self, *positional: Any, **named: Any) -> Any:
+        return self.create_completion(*positional, **named)
 
-    __call__ = create_completion
+
+def model_of(caller: Any) -> Any:
+    return caller._llm if isinstance(caller, WithVariables) else caller
+
+
+def has_plain_handler(llm: Any) -> bool:
+    """Whether the chat handler only makes a prompt and completes it. Others have their own way of calling tools."""
+    handler = llm.chat_handler or llm._chat_handlers.get(llm.chat_format)
+    handler = handler or llama_cpp.llama_chat_format.get_chat_completion_handler(llm.chat_format)
+    return hasattr(handler, "load_image") or _formatter_of(handler) is not None
 
 
 def chat_template(llm: Any, *, with_tools: bool) -> Template | None:
-    """A handler that renders Jinja keeps its formatter in a closure. A multimodal one reads the model's template."""
     handler = _template_handler(llm, with_tools=with_tools)
-    closure = inspect.getclosurevars(handler).nonlocals if inspect.isfunction(handler) else {}
-    formatter = closure.get("chat_formatter")
+    if isinstance(handler, llama_cpp.llama_chat_format.MTMDChatHandler):
+        handler = llm._chat_handlers.get(_DEFAULT)  # It renders the model's own template.
+    formatter = _formatter_of(handler)
     if isinstance(formatter, llama_cpp.llama_chat_format.Jinja2ChatFormatter):
         return Template(formatter.template, formatter.bos_token, formatter.eos_token)
     return None
+
+
+def _formatter_of(handler: Any) -> Any:
+    """A handler that was made from a formatter keeps it in a closure."""
+    if not inspect.isfunction(handler):
+        return None
+    cells = dict(zip(handler.__code__.co_freevars, handler.__closure__ or (), strict=True))
+    return cells["chat_formatter"].cell_contents if "chat_formatter" in cells else None
 
 
 def _template_handler(llm: Any, *, with_tools: bool) -> Any:
@@ -127,13 +146,16 @@ def _template_handler(llm: Any, *, with_tools: bool) -> Any:
 
 
 def _chat_tokens(llm: Any, messages: list[dict[str, Any]], template_options: Mapping[str, Any]) -> list[int]:
-    stand_in: Any = _StandIn(llm, template_options)
+    def stop(prompt: str | list[int], *_: Any, **__: Any) -> NoReturn:
+        raise _PromptFound(prompt)
+
+    stand_in: Any = WithVariables(llm, template_options, stop)
     conversation: Any = messages
     try:
         llama_cpp.Llama.create_chat_completion(stand_in, conversation)
     except _PromptFound as found:
         (prompt,) = found.args
-        return _text_tokens(llm, prompt) if isinstance(prompt, str) else list(prompt)
+        return text_tokens(llm, prompt) if isinstance(prompt, str) else list(prompt)
     except Exception as error:
         raise BackendError(f"The model's chat handler could not make a prompt of these messages: {error}") from error
     raise BackendError("The model's chat handler never asks for a completion. Pass the prompt as a templated str.")

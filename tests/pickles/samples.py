@@ -37,6 +37,7 @@ def samples(folder):
         (lx.lark(folder / "main.lark", start="pair"), "ab", "ab"),
         (lx.quote("to be or not"), "be or", "be or"),
         (bind(lx.json_schema(list[lx.Quote]), "to be"), '["be"]', ["be"]),
+        (lx.repeat(lx.json_schema(int), min=1, max=3, separator=";"), "1;2", [1, 2]),
     ]
 
 

@@ -7,13 +7,15 @@ import subprocess
 import sys
 import tarfile
 import tempfile
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import cache
+from itertools import product
 from pathlib import Path
 from unittest import mock
 
 from llamacpp_ext._engine.gguf_vocabulary import _CHARACTERS
 from llamacpp_ext._engine.token_roles import END_SPELLINGS
+from llamacpp_ext._generation.chat import TurnGeneration
 from llamacpp_ext._generation.generation import Generation
 
 from .models import write_gguf
@@ -77,15 +79,18 @@ def saying(wish=None):
 
     With no wish, or once the text has left it, they keep their own logits.
     """
-    transcript, step, advance = Transcript(), Generation.step, Generation.advance
+    transcript, advance = Transcript(), Generation.advance
 
     def spelled(generation, tokens):
         return b"".join(generation._vocabulary._spelling(token) for token in tokens if token >= 0)
 
-    def wishful_step(generation, logits):
-        if wish is not None:
-            favour(logits, generation._vocabulary, spelled(generation, generation.tokens), wish)
-        step(generation, logits)
+    def wishful(method):
+        def wrapper(generation, logits):
+            if wish is not None:
+                favour(logits, generation._vocabulary, spelled(generation, generation.tokens), wish)
+            return method(generation, logits)
+
+        return wrapper
 
     def recorded_advance(generation, token):
         advance(generation, token)
@@ -93,8 +98,25 @@ def saying(wish=None):
             transcript.prompt = spelled(generation, generation.prompt.tokens).decode(errors="replace")
         transcript.output = spelled(generation, generation.tokens).decode(errors="replace")
 
-    with mock.patch.multiple(Generation, step=wishful_step, advance=recorded_advance):
+    with ExitStack() as patches:
+        patches.enter_context(mock.patch.object(Generation, "advance", recorded_advance))
+        for kind, name in product((Generation, TurnGeneration), ("step", "scores")):
+            patches.enter_context(mock.patch.object(kind, name, wishful(vars(kind)[name])))
         yield transcript
+
+
+class Wishing(Transcript):
+    """The same as a logits processor, for one of llama-cpp-python's own calls."""
+
+    def __init__(self, vocabulary, wish):
+        self._vocabulary, self._wish, self._start = vocabulary, wish, None
+
+    def __call__(self, input_ids, scores):
+        spellings = [self._vocabulary._spelling(token) for token in input_ids]
+        self._start = self._start or len(input_ids)
+        self.prompt = b"".join(spellings[: self._start]).decode(errors="replace")
+        favour(scores, self._vocabulary, b"".join(spellings[self._start :]), self._wish)
+        return scores
 
 
 def favour(logits, vocabulary, written, wish):

@@ -47,7 +47,9 @@ class CallsConstraint(Constraint[list[WrittenCall]]):
         }
         is_in_json = calls.tagged is None and f'"{NAME}"' in calls.first
         self._names = {json.dumps(name, ensure_ascii=False)[1:-1] if is_in_json else name: name for name in tools}
-        self._patterns = [self._pattern(each or "") for each in (calls.first, calls.following, calls.tail)]
+        firsts = [calls.first, *filter(None, [calls.other_first])]
+        self._heads = list(map(self._pattern, firsts))
+        self._following, self._tail = self._pattern(calls.following or ""), self._pattern(calls.tail)
 
         more: nodes.Node = nodes.EMPTY
         if several and calls.following is not None and INDEX in calls.following:
@@ -55,16 +57,27 @@ class CallsConstraint(Constraint[list[WrittenCall]]):
                 more = optional(nodes.Sequence((self._call(calls.following, index), more)))
         elif several and calls.following is not None:
             more = repeat(self._call(calls.following, 1), 0, None)
-        super().__init__(sequence(self._call(calls.first, 0), more, self._spaced(calls.end, "", 0)))
+        first = alternation(*(self._call(head, 0) for head in firsts))
+        super().__init__(sequence(first, more, self._spaced(calls.end, "", 0)))
 
     @property
     def beginning(self) -> nodes.Node:
         """The text of a call before its name."""
         return self._spaced(self._calls.first.partition(NAME)[0], "", 0)
 
+    def around_json(self, name: str) -> tuple[str, str] | None:
+        """What stands before and after the arguments of a turn's only call. None unless those are JSON."""
+        calls = self._calls
+        if calls.tagged or ID in calls.first + calls.tail:
+            return None
+        written = next(written for written, each in self._names.items() if each == name)
+        slots = str.maketrans({NAME: written, INDEX: str(calls.first_index)})
+        return calls.first.translate(slots).rstrip(" "), (calls.tail + calls.end).translate(slots)
+
     def read(self, text: str, *, is_whole: bool) -> Iterator[WrittenCall]:
         """The calls in a text that matches, or in a beginning of one: those whose names are known."""
-        head, following, tail = self._patterns
+        head = next((each for each in self._heads if each.match(text)), self._heads[0])
+        following, tail = self._following, self._tail
         at = 0
         while (found := head.match(text, at)) and (is_whole or self._is_settled(found)):
             name = self._names[found["name"]]

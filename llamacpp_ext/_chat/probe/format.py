@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
 from ..formats import FALLBACK_CALLS, Calls, Format, Habits, Thoughts
-from ..markup import ends_with, marker, shared_start, squeezed, starts_with, tags, without_end, without_start
+from ..markup import NAME, ends_with, marker, shared_start, squeezed, starts_with, tags, without_end, without_start
 from ..template import Template
 from .calls import read_calls, read_example
 from .habits import calling_reply, plain_reply, read_habits
@@ -42,7 +43,19 @@ def format_of(template: Template | None) -> Format:
         thoughts = replace(thoughts, closing=closing)
         if squeezed(skipping) == squeezed(thoughts.opening):
             skipping += closing
+    if calls is not None and header:
+        calls = replace(calls, other_first=_recipient_last(calls.first, header))
     return Format(switches, thoughts, skipping, header, turns.footer, calls or FALLBACK_CALLS, habits)
+
+
+def _recipient_last(first: str, header: str) -> str | None:
+    """A call's head whose recipient stands before the header's first tag, with the recipient after that tag's word.
+
+    Models of such formats write either. One that has written the tag must still be able to call.
+    """
+    found = tags(header)
+    parts = re.fullmatch(rf"( [^<]*{NAME})({re.escape(found[0][0])}\w+)(.*)", first) if found else None
+    return parts and parts[2] + parts[1] + parts[3]
 
 
 class _Turns:

@@ -20,7 +20,7 @@ from ..._errors import BackendError, ConstraintError
 from ..._generation.images import count_parts
 from ..._generation.turns import turn
 from ..host import LlamaGrammar, check_open, llama_cpp, require, unsupported_version
-from ..prompts import extra_cells
+from ..prompts import extra_cells, model_of
 from ..vocabulary import vocabulary_of
 from .chain import insert_sampler
 from .hooks import Processor, ProcessorList, Sampler, hooks_in, masker
@@ -219,4 +219,4 @@ def _chat_arguments(llm: Any) -> Mapping[str, Any]:
     """
     chat = getattr(llama_cpp.Llama.create_chat_completion, "__code__", None)
     frames = (frame for frame, _ in traceback.walk_stack(sys._getframe(1)) if frame.f_code is chat)
-    return next((frame.f_locals for frame in frames if frame.f_locals.get("self") is llm), {})
+    return next((frame.f_locals for frame in frames if model_of(frame.f_locals.get("self")) is llm), {})

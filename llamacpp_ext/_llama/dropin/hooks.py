@@ -14,6 +14,7 @@ from typing import Any, NoReturn
 import numpy as np
 import numpy.typing as npt
 
+from ..._constraint import Constraint
 from ..._engine.matcher import Matcher
 from ..._engine.vocabulary import Vocabulary
 from ..._errors import BackendError, ConstraintError, TokenError
@@ -32,6 +33,8 @@ class Hook:
     """What made the latest generation end early, if anything did."""
     _generation: object = None
     """Identifies that generation."""
+    _matcher: Matcher | None = None
+    """That generation's, if a guarded model ran it."""
 
     def __init__(self, vocabulary: Vocabulary, spec: Any, max_tokens: int | None, *, raises: bool = False) -> None:
         self.error = None
@@ -107,6 +110,12 @@ class Sampler(Hook, LlamaGrammar):
     def _grammar(self) -> NoReturn:  # type: ignore[override]
         """A model asks for the text of a grammar only if it does not know of this sampler."""
         raise BackendError("This sampler was made for another Llama object. Make one with lx.sampler(llm, spec).")
+
+
+def hook_of(vocabulary: Vocabulary, constraint: Constraint[Any], max_tokens: int | None = None) -> Hook:
+    """The quickest hook that can serve `constraint`, for one call of an `lx.Llama`."""
+    kind = Processor if constraint._program.callbacks else Sampler
+    return kind(vocabulary, constraint, max_tokens, raises=True)
 
 
 def hooks_in(*arguments: object) -> Iterator[Hook]:

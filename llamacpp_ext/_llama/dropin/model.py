@@ -10,14 +10,22 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
+from ..._chat.messages import has_calls
+from ..._chat.options import ChatOptions
+from ..._chat.response_format import response_constraint
+from ..._compose.loose_schemas import repaired
 from ..._constraint import Constraint
 from ..._errors import BackendError, ConstraintError
 from ..._gbnf import gbnf
+from ..._generation.arguments import checked_messages
+from ..._generation.options import checked_template_options
 from ..._generation.turns import turn
 from ..._spec import as_constraint
 from ..host import LlamaGrammar
+from ..prompts import has_plain_handler
+from .chat import Chat
 from .guard import Guard, as_list, guard, named_arguments
-from .hooks import Hook, Processor, ProcessorList, Sampler
+from .hooks import Hook, Processor, ProcessorList, Sampler, hook_of
 
 _read_grammar = lru_cache(maxsize=16)(gbnf)
 
@@ -33,7 +41,7 @@ class Llama(Guard):
     """A drop-in `llama_cpp.Llama`, whose constrained outputs are always complete within `max_tokens`.
 
     `logits_processor=`, here or on a call, takes a constraint or whatever `json_schema` takes, as well as ordinary
-    processors. `grammar=`, `response_format=` and a named `tool_choice=` run on this engine too. A constraint on a call
+    processors. `grammar=`, `response_format=` and `tools=` run on this engine too. A constraint on a call
     replaces the constructor's.
     """
 
@@ -50,13 +58,52 @@ class Llama(Guard):
         def __call__(self, *positional: Any, **named: Any) -> Any: ...
         def create_completion(self, *positional: Any, **named: Any) -> Any: ...
 
-    def create_chat_completion(self, *positional: Any, **named: Any) -> Any:
+    def create_chat_completion(
+        self,
+        *positional: Any,
+        thinking: bool | int | None = None,
+        parallel_tool_calls: bool | None = None,
+        chat_template_kwargs: Mapping[str, Any] | None = None,
+        **named: Any,
+    ) -> Any:
+        """Calls are written in the model's own format, and come back as `tool_calls`.
+
+        The three added arguments are those of `lx.generate`. Thoughts come back as `reasoning_content`.
+        """
         arguments = named_arguments("create_chat_completion", positional, named)
         constraint, processors = _split(arguments.get("logits_processor"))
-        formatted = _format_constraint(arguments.pop("response_format", None))
-        tool = _tool_constraint(arguments)
+        formatted = response_constraint(arguments.pop("response_format", None))
+        grammar = arguments.get("grammar")
+        arguments.update(logits_processor=processors or None, grammar=None)
+        has_added = any(each is not None for each in (thinking, parallel_tool_calls, chat_template_kwargs))
+        if not has_plain_handler(self):
+            if has_added:
+                raise BackendError(
+                    "This chat handler has its own way of calling tools, so it takes no thinking, parallel_tool_calls "
+                    "or chat_template_kwargs. Load the model without chat_format and chat_handler."
+                )
+            return self._by_handler(arguments, _only_one(constraint, grammar), formatted)
+
+        functions, tools = arguments.pop("functions", None), arguments.pop("tools", None)
+        older_choice, choice = arguments.pop("function_call", None), arguments.pop("tool_choice", None)
+        choice = older_choice or choice
+        options = ChatOptions.of(thinking, functions or tools, choice, False if functions else parallel_tool_calls)
+        is_named = options.must_call and choice != "required"
         # As on the host, a named tool wins over a response_format.
-        constraint = _only_one(constraint, arguments.get("grammar"), tool or formatted)
+        source = _only_one(constraint, grammar, options.tools if is_named else formatted)
+        source = None if is_named else self._default_constraint if source is None else source
+        if source is None and options.tools is None and not has_added and not has_calls(arguments.get("messages")):
+            return super().create_chat_completion(**arguments)
+        arguments["messages"] = checked_messages(arguments.get("messages"))
+        hook = None if source is None else self._hook_for(source)
+        variables = checked_template_options(chat_template_kwargs)
+        with self._chat_turn():
+            return Chat(self, hook, options, variables, is_legacy=is_named or bool(functions)).reply(arguments)
+
+    def _by_handler(self, arguments: dict[str, Any], constraint: Any, formatted: Constraint[Any] | None) -> Any:
+        """For a chat handler that makes its own prompts and grammars for tools."""
+        tool, processors = _tool_constraint(arguments), as_list(arguments["logits_processor"])
+        constraint = _only_one(constraint, tool or formatted)
         if tool is not None:
             processors.append(_ToolArguments(tool))
             if arguments.get("tools") and isinstance(arguments.get("tool_choice"), Mapping):
@@ -64,8 +111,7 @@ class Llama(Guard):
                 arguments["tool_choice"] = _nested(arguments["tool_choice"])
         elif constraint is not None:
             processors.append(self._hook_for(constraint))
-        arguments.update(logits_processor=processors or None, grammar=None)
-        return super().create_chat_completion(**arguments)
+        return super().create_chat_completion(**arguments | {"logits_processor": processors or None})
 
     def sample(self, *positional: Any, **named: Any) -> int:
         with turn(self):
@@ -96,10 +142,7 @@ class Llama(Guard):
             return source
         if isinstance(source, LlamaGrammar | str):
             source = _read_grammar(source if isinstance(source, str) else source._grammar)
-        vocabulary = guard(self)
-        constraint = as_constraint(source)
-        kind = Processor if constraint._program.callbacks else Sampler
-        return kind(vocabulary, constraint, None, raises=True)
+        return hook_of(guard(self), as_constraint(source))
 
 
 def _split(argument: Any) -> tuple[Any, list[Any]]:
@@ -131,26 +174,6 @@ def _only_one(*constraints: Any) -> Any:
     return given[0] if given else None
 
 
-def _format_constraint(response_format: Any) -> Constraint[Any] | None:
-    if response_format is None:
-        return None
-    kind = response_format.get("type") if isinstance(response_format, Mapping) else None
-    if kind == "text":
-        return None
-    if kind == "json_object":
-        schema = response_format.get("schema")
-        return as_constraint({"type": "object"} if schema is None else schema)
-    if kind == "json_schema":
-        wrapper = response_format.get("json_schema", response_format)
-        if not isinstance(wrapper, Mapping) or "schema" not in wrapper:
-            raise ConstraintError('response_format: expected {"type": "json_schema", "json_schema": {"schema": ...}}.')
-        return as_constraint(wrapper["schema"])
-    raise ConstraintError(
-        f'response_format: expected a dict whose "type" is "text", "json_object" or "json_schema", '
-        f"got {response_format!r:.80}."
-    )
-
-
 def _tool_constraint(arguments: Mapping[str, Any]) -> Constraint[Any] | None:
     """The parameters of the tool that the call names, in either the current or the older style."""
     chosen = arguments.get("function_call") or arguments.get("tool_choice")
@@ -159,7 +182,7 @@ def _tool_constraint(arguments: Mapping[str, Any]) -> Constraint[Any] | None:
     name = chosen.get("function", chosen).get("name")
     functions = (tool.get("function", tool) for tool in arguments.get("functions") or arguments.get("tools") or [])
     schemas = (function.get("parameters") for function in functions if function.get("name") == name)
-    return next((as_constraint({"type": "object", **(schema or {})}) for schema in schemas), None)
+    return next((as_constraint({"type": "object", **repaired(schema or {})}) for schema in schemas), None)
 
 
 def _nested(tool: Mapping[str, Any]) -> dict[str, Any]:

@@ -7,6 +7,7 @@ between. llama-cpp-python keeps a generation's sampler and tokens in the model, 
 from __future__ import annotations
 
 from collections.abc import Callable, Generator, Iterator
+from contextlib import contextmanager
 from functools import wraps
 from typing import Any
 
@@ -49,11 +50,16 @@ class Shared(llama_cpp.Llama):
 
     @wraps(llama_cpp.Llama.create_chat_completion)
     def create_chat_completion(self, *positional: Any, **named: Any) -> Any:
-        with turn(self):
-            if hasattr(self.chat_handler, "load_image"):
-                check_open(self)
-                start_counting_cells(self)
+        with self._chat_turn():
             return self._chat_in_turn(*positional, **named)
+
+    @contextmanager
+    def _chat_turn(self) -> Iterator[None]:
+        with turn(self):
+            check_open(self)
+            if hasattr(self.chat_handler, "load_image"):
+                start_counting_cells(self)
+            yield
 
 
 class Bookmark:

@@ -65,10 +65,10 @@ class Watch:
     def start(self, hook: Hook) -> Matcher:
         hook.error, hook._generation = None, self._identity
         ours, theirs = self._vocabulary, hook._vocabulary
-        if theirs is not ours and (theirs.pieces, theirs.end_tokens) != (ours.pieces, ours.end_tokens):
+        if theirs is not ours and not theirs._spells_like(ours):
             raise BackendError("This processor or sampler was made for a model with another vocabulary.")
         budget = hook._max_tokens if self._call is None else self._call.budget_for(hook)
-        matcher = self._matchers[hook] = hook._tables.matcher(max_tokens=budget)
+        matcher = self._matchers[hook] = hook._matcher = hook._tables.matcher(max_tokens=budget)
         if self.output is None and not self._steps:
             # A grammar that names tokens by id has no texts of its own to compare a beginning with.
             stops = self._call.stops if self._call and not hook._constraint._program.names_token_ids else []
