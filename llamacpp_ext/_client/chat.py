@@ -1,7 +1,7 @@
 """A turn on a llama-server, in the format of the server's own chat template.
 
 The server renders the prompt, and its end is then moved to where the answer begins. Thoughts are a request of their
-own, with no grammar: so they have a limit on any server, and the model may end them by ending its turn. The answer's
+own, for free text: so they have a limit on any server, and the model may end them by ending its turn. The answer's
 request follows with the same text, which the server has in its cache.
 """
 
@@ -29,6 +29,8 @@ from .plugin import named_tokens
 
 Results = Generator[Result[Any], None, None]
 _ENDING_SIZE = 1000
+# The server fails a request whose text is not UTF-8.
+_ANY_TEXT = r"root ::= [\x01-\uD7FF\uE000-\U0010FFFF]*"
 
 
 class Ask(Protocol):
@@ -127,7 +129,7 @@ class Chat:
         if limit != 0:
             end = turn.end_of_thoughts
             fields = {"n_predict": limit or -1, "stop": [end], "preserved_tokens": TAG.findall(end) or [end]}
-            with closing(self._ask(prompt, None, self._body | fields, is_answer=False)) as thoughts:
+            with closing(self._ask(prompt, None, self._body | fields | {"grammar": _ANY_TEXT}, is_answer=False)) as thoughts:
                 for thought in thoughts:
                     if thought.finish_reason is None and thought.text.strip():
                         yield Result(None, "", [], None, reasoning=thought.text.strip())

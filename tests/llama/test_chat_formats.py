@@ -85,8 +85,8 @@ def test_the_handlers_own_stop_string_is_not_content(both, stream):
 @pytest.mark.parametrize("flat", [FUNCTION, {"type": "function", **FUNCTION}])
 def test_flat_tools(both, flat):
     for choice in (None, "auto", "none"):
-        plain, ours = (outcome(llm, None, tools=[flat], tool_choice=choice) for llm in both)
-        assert ours == plain
+        nested, ours = (outcome(both[1], None, tools=[tool], tool_choice=choice) for tool in (TOOL, flat))
+        assert ours == nested
     for choice in (TOOL, {"type": "function", "name": "lamp"}):
         named = outcome(both[1], None, tools=[flat], tool_choice=choice)
         assert (named["names"], json.loads(named["arguments"]).keys()) == ({"lamp"}, {"on"})
