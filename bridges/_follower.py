@@ -12,6 +12,8 @@ from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing
 from typing import Any
 
+import numpy as np
+
 from llamacpp_ext._errors import BackendError, TokenError
 from llamacpp_ext._generation.generation import Generation
 from llamacpp_ext._generation.loop import growing_results
@@ -29,8 +31,8 @@ class Follower:
         self.start = start
         self._culprits = culprits
         self._rows: defaultdict[int, Generation] = defaultdict(start.fork)
-        self._steering: dict[tuple[int, ...], Logits] = {}
-        """The logits at each place where the budget first removed the model's best token."""
+        self._wishes: dict[tuple[int, ...], int] = {}
+        """The model's best token at each place where the budget removed it."""
 
     def score(self, row: int, tokens: list[int], logits: Logits) -> None:
         """Applies the options and the mask in place. A row that is over, or holds a forbidden token, can only end."""
@@ -75,19 +77,19 @@ class Follower:
 
     def _observe(self, probe: Generation, logits: Logits) -> None:
         """The last verdict on a place stands, since a draft's logits come before those of the model itself."""
-        place, unmasked = tuple(probe.tokens), logits.copy()
+        place = tuple(probe.tokens)
         probe.scores(logits)
-        self._steering.pop(place, None)
-        is_first = not any(place[: len(other)] == other for other in self._steering)
-        if is_first and probe._matcher is not None and probe._matcher._was_steered:
-            self._steering[place] = unmasked
+        self._wishes.pop(place, None)
+        if probe._matcher is not None and (wish := probe._matcher._wishes.get(len(place))) is not None:
+            self._wishes[place] = wish
 
     def _replay(self, generation: Generation, tokens: Iterable[int]) -> None:
         for token in tokens:
             if generation.is_finished:
                 return
-            if self._steering and (logits := self._steering.get(tuple(generation.tokens))) is not None:
-                generation.scores(logits.copy())
+            if self._wishes and (wish := self._wishes.get(tuple(generation.tokens))) is not None:
+                assert generation._matcher is not None
+                generation._matcher._observe((np.arange(wish + 1) == wish).astype(np.float32))
             try:
                 generation.advance(token)
             except TokenError as error:

@@ -3,8 +3,8 @@
 from llamacpp_ext._extras import needs_extra as _needs_extra
 
 with _needs_extra("mlx"):
-    from ._mlx.api import generate, rank, stream
+    from ._mlx.api import extract, generate, rank, stream
     from ._mlx.model import vocabulary
     from ._mlx.processor import logits_processor
 
-__all__ = ["generate", "logits_processor", "rank", "stream", "vocabulary"]
+__all__ = ["extract", "generate", "logits_processor", "rank", "stream", "vocabulary"]

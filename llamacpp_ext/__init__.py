@@ -17,7 +17,7 @@ from ._errors import BackendError, BudgetError, ConstraintError, Error, LimitErr
 from ._gbnf import gbnf
 from ._generation.result import Result
 from ._lark import lark
-from ._llama.api import generate, logits_processor, rank, sampler, stream, vocabulary
+from ._llama.api import extract, generate, logits_processor, rank, sampler, stream, vocabulary
 from ._quotes import Quote, quote
 from ._regex.fsm import fsm
 from ._regex.regex import regex
@@ -42,6 +42,7 @@ __all__ = [
     "any_of",
     "choice",
     "dynamic",
+    "extract",
     "fsm",
     "gbnf",
     "generate",

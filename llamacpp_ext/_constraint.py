@@ -108,6 +108,10 @@ class Constraint(Generic[T_co]):
         """For a constraint that is a list of options: each as a model would say it, and its text."""
         return {}
 
+    def _notes(self) -> list[str]:
+        """What the author of a list of options says about them, as lines."""
+        return []
+
     def _partial_reader(self) -> Callable[[str], Any]:
         """A new function for one stream, from the whole text so far to the value that the stream shows.
 
@@ -118,6 +122,11 @@ class Constraint(Generic[T_co]):
     def _places(self, text: str) -> list[Place]:
         """Where each value stands in a text that matches, or in a prefix of one. The pointers lead into the value."""
         return text_places(text)
+
+    @property
+    def _holds_json(self) -> bool:
+        """Whether `_places` may find a JSON value."""
+        return False
 
     @cached_property
     def _program(self) -> Program:

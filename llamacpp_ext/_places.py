@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from itertools import accumulate
 from typing import Literal, NamedTuple
 
-Kind = Literal["object", "array", "string", "number", "constant", "text"]
+Kind = Literal["object", "array", "string", "number", "constant", "text", "parts"]
 
 _TOKEN = re.compile(r'"[^"\\]*(?:\\.[^"\\]*)*(?:(?P<closed>")|\\?\Z)|[{}\[\],:]|[^\s{}\[\],:"]+', re.DOTALL)
 _CONTINUATION_BYTES = bytes(range(0x80, 0xC0))
@@ -20,7 +20,8 @@ class Place(NamedTuple):
 
     pointer: str
     kind: Kind
-    """A "constant" is true, false or null. "text" is what a constraint other than JSON matched."""
+    """A "constant" is true, false or null. "text" is what a constraint other than JSON matched, and
+    "parts" is a sequence of constraints."""
     start: int
     end: int
     member_start: int
@@ -30,7 +31,11 @@ class Place(NamedTuple):
 
     @property
     def is_scalar(self) -> bool:
-        return self.kind not in ("object", "array")
+        return self.kind not in ("object", "array", "parts")
+
+    @property
+    def is_json(self) -> bool:
+        return self.kind not in ("text", "parts")
 
     def inside(self, pointer: str, offset: int) -> Place:
         """The same place in a longer text, where this one begins at `offset` and is the value at `pointer`."""

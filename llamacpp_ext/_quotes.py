@@ -44,6 +44,9 @@ class _Quote(Constraint[str]):
         self._source = source
         super().__init__(quoting(Lexeme(ANY_TEXT), source))
 
+    def describe(self) -> str:
+        return "A passage copied word for word from the text."
+
     def _value(self, text: str) -> str:
         return text
 
@@ -83,17 +86,36 @@ def bind(constraint: Constraint[Any], source: str, verbatim: bool = False) -> Co
     return _Bound(root, constraint, source, verbatim) if quotes else constraint
 
 
+@lru_cache(maxsize=8)
+def unquoted(constraint: Constraint[Any]) -> Constraint[Any]:
+    """`constraint` with any string in place of each `Quote`. It lives for one call, and is never pickled."""
+    if None not in constraint._program.quoted:
+        return constraint
+
+    def free(lexeme: Lexeme) -> Node:
+        return lexeme.quoting.within if lexeme.quoting is not None and lexeme.quoting.source is None else lexeme
+
+    return _Bound(with_lexemes(constraint._root, free), constraint, "", False)
+
+
 class _Bound(Constraint[Any]):
     def __init__(self, root: Node, unbound: Constraint[Any], source: str, verbatim: bool) -> None:
         super().__init__(root)
         self._unbound = unbound
         self._arguments = unbound, source, verbatim
 
+    def describe(self) -> str:
+        return self._unbound.describe()
+
     def _value(self, text: str) -> Any:
         return self._unbound._value(text)
 
     def _partial_reader(self) -> Callable[[str], Any]:
         return self._unbound._partial_reader()
+
+    @property
+    def _holds_json(self) -> bool:
+        return self._unbound._holds_json
 
     def _places(self, text: str) -> list[Place]:
         return self._unbound._places(text)

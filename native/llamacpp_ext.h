@@ -141,6 +141,8 @@ lx_status lx_matcher_budget_binds(lx_matcher *matcher, bool *binds);
 lx_status lx_matcher_observe(lx_matcher *matcher, const float *logits, size_t count, size_t stride);
 /* Whether, at a step so far, the budget removed the best observed token that the grammar allowed. */
 bool lx_matcher_was_steered(const lx_matcher *matcher);
+/* The token that it removed after the first `position` tokens, or -1. */
+int32_t lx_matcher_wish(const lx_matcher *matcher, size_t position);
 
 /* ---- Applying masks ---- */
 

@@ -11,10 +11,12 @@ from mlx_lm.generate import generation_stream, wired_limit
 from llamacpp_ext._constraint import Constraint
 from llamacpp_ext._errors import BackendError
 from llamacpp_ext._generation import loop, ranking
-from llamacpp_ext._generation.arguments import Prompt, is_batch
+from llamacpp_ext._generation.arguments import Examples, Prompt, is_batch
 from llamacpp_ext._generation.call import Call
+from llamacpp_ext._generation.extraction import Extraction
 from llamacpp_ext._generation.images import refuse_positional
 from llamacpp_ext._generation.options import Settings
+from llamacpp_ext._generation.plain_text import reading_plain_text
 from llamacpp_ext._generation.result import Result
 from llamacpp_ext._generation.turns import in_turns, turn
 
@@ -81,6 +83,45 @@ def stream(
         own = OwnLoop(Call(wrapped, spec, settings), [prompt], options)
     (follower,) = own.followers
     return _wired(model, follower.stream(in_turns(model, own.runs(follower))))
+
+
+@overload
+def extract(model: Any, tokenizer: Any, text: str, spec: Constraint[T] | type[T], **options: Any) -> Result[T]: ...
+@overload
+def extract(model: Any, tokenizer: Any, text: str, spec: object, **options: Any) -> Result[Any]: ...
+@overload
+def extract(
+    model: Any, tokenizer: Any, text: list[str] | tuple[str, ...], spec: Constraint[T] | type[T], **options: Any
+) -> list[Result[T]]: ...
+@overload
+def extract(
+    model: Any, tokenizer: Any, text: list[str] | tuple[str, ...], spec: object, **options: Any
+) -> list[Result[Any]]: ...
+def extract(
+    model: Any,
+    tokenizer: Any,
+    text: Any,
+    spec: object,
+    *,
+    instructions: str | None = None,
+    examples: Examples = (),
+    verbatim: bool = False,
+    **options: Any,
+) -> Any:
+    """As `lx.extract`. Options that `generate` passes to mlx-lm go there too."""
+    extraction = Extraction(text, spec, instructions, examples, verbatim)
+    settings, options = _sorted_options(spec, (), options, "extract")
+    wrapped = MlxModel(model, tokenizer)
+
+    def in_own_loop(messages: Prompt, constraint: Constraint[Any]) -> Result[Any]:
+        with turn(model):
+            own = OwnLoop(Call(reading_plain_text(wrapped), constraint, settings), [messages], options)
+            return own.followers[0].result(*own.outputs())
+
+    with wired_limit(model, [generation_stream]):
+        return (
+            extraction.run_without_going_back(in_own_loop, settings) if options else extraction.run(wrapped, settings)
+        )
 
 
 def rank(

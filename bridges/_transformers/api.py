@@ -9,8 +9,10 @@ from typing import Any, TypeVar, overload
 from llamacpp_ext._constraint import Constraint
 from llamacpp_ext._errors import BackendError
 from llamacpp_ext._generation import loop, ranking
-from llamacpp_ext._generation.arguments import Prompt, is_batch, paired
+from llamacpp_ext._generation.arguments import Examples, Prompt, is_batch, paired
+from llamacpp_ext._generation.extraction import Extraction
 from llamacpp_ext._generation.images import Images, refuse_positional
+from llamacpp_ext._generation.plain_text import reading_plain_text
 from llamacpp_ext._generation.result import Result
 
 from .inputs import has_images
@@ -93,6 +95,50 @@ def stream(
     if needs_own_loop(wrapped, options) or has_images(prompt, images):
         return OwnLoop(wrapped, spec, settings, options).stream(prompt, images)
     return loop.stream(wrapped, prompt, spec, settings)
+
+
+@overload
+def extract(
+    model: Any, tokenizer_or_processor: Any, text: str, spec: Constraint[T] | type[T], **options: Any
+) -> Result[T]: ...
+@overload
+def extract(model: Any, tokenizer_or_processor: Any, text: str, spec: object, **options: Any) -> Result[Any]: ...
+@overload
+def extract(
+    model: Any,
+    tokenizer_or_processor: Any,
+    text: list[str] | tuple[str, ...],
+    spec: Constraint[T] | type[T],
+    **options: Any,
+) -> list[Result[T]]: ...
+@overload
+def extract(
+    model: Any, tokenizer_or_processor: Any, text: list[str] | tuple[str, ...], spec: object, **options: Any
+) -> list[Result[Any]]: ...
+def extract(
+    model: Any,
+    tokenizer_or_processor: Any,
+    text: Any,
+    spec: object,
+    *,
+    instructions: str | None = None,
+    examples: Examples = (),
+    verbatim: bool = False,
+    **options: Any,
+) -> Any:
+    """As `lx.extract`. Options that `generate` passes to `model.generate` go there too."""
+    extraction = Extraction(text, spec, instructions, examples, verbatim)
+    wrapped = TransformersModel(model, tokenizer_or_processor, options)
+    settings = take_settings(wrapped, options)
+    if "images" in options or wrapped.setting("num_return_sequences") not in (None, 1):
+        raise TypeError("extract gives one result for each text, so it takes no images or num_return_sequences.")
+
+    def in_own_loop(messages: Prompt, constraint: Constraint[Any]) -> Result[Any]:
+        return OwnLoop(reading_plain_text(wrapped), constraint, settings, options).generate([messages], [None])[0]
+
+    if needs_own_loop(wrapped, options):
+        return extraction.run_without_going_back(in_own_loop, settings)
+    return extraction.run(wrapped, settings)
 
 
 def rank(

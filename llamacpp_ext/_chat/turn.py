@@ -195,6 +195,10 @@ class Turn(Constraint[Any]):
             read(parts.content) if (parts := self.parts(text, False)).content and not parts.calls else None
         )
 
+    @property
+    def _holds_json(self) -> bool:
+        return self.answer._holds_json
+
     def _places(self, text: str) -> list[Place]:
         parts = self.parts(text, _fits(text_scanner(self), text, True))
         shown = text[parts.start : parts.end]

@@ -8,13 +8,13 @@ from __future__ import annotations
 
 from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import replace
 from typing import Any, Literal
 
 from .._chat.turn import Turn
 from .._constraint import Constraint
 from .._engine.scanner import Mismatch
 from .._errors import BackendError, BudgetError
+from .._generation.budget.hurried import owning_up, values_between
 from .._generation.result import Result
 from .._generation.stops import Stops
 from .._quotes import spans_of
@@ -31,6 +31,7 @@ class Answer:
         spell: Callable[[list[int]], str | None],
         server: str,
         approximate: bool,
+        on_budget: str,
     ) -> None:
         self._constraint = constraint
         # Only the plugin, which knows the vocabulary, can follow a grammar that names tokens by id.
@@ -39,6 +40,7 @@ class Answer:
         self._spell = spell
         self._server = server
         self._approximate = approximate
+        self._on_budget = on_budget
         self._text = ""
         self._tokens: list[int] = []
         self._token_starts: list[int] = []
@@ -61,7 +63,7 @@ class Answer:
                 yield self._result(text, "stop")
                 return
             if piece.is_last:
-                yield self._with_steering(self._final(piece.is_cut), piece)
+                yield self._owning_up(self._final(piece.is_cut), piece)
             elif partial and fault is None and len(text := self._stops.settled(self._text)) > len(shown):
                 shown = text
                 yield Result(read(text), text, self._tokens_of(text), None)
@@ -106,16 +108,11 @@ class Answer:
             return Result(text, text, tokens, reason)
         return Result(constraint._value(text), text, tokens, reason, spans=spans_of(constraint, text))
 
-    def _with_steering(self, result: Result[Any], last: Piece) -> Result[Any]:
-        """The plugin tells where the budget first and last took the model's token, so all values between count."""
-        if not last.is_steered or self._constraint is None:
-            return result
-        pointers = []
-        if last.steered_at is not None:
-            first, final = last.steered_at
-            scalars = (place for place in self._constraint._places(result.text) if place.is_scalar)
-            pointers = [place.pointer for place in scalars if first <= place.end and place.member_start <= final]
-        return replace(result, finish_reason="budget", hurried=pointers or [""])
+    def _owning_up(self, result: Result[Any], last: Piece) -> Result[Any]:
+        hurried = [""] if result.finish_reason == "length" else []
+        if last.is_steered and self._constraint is not None:
+            hurried = values_between(self._constraint, result.text, *last.steered_at or (0, len(result.text)))
+        return owning_up(result, hurried, self._on_budget)
 
     def _mend(self, *, whole: bool) -> Mismatch | None:
         """The text's fault, if any. A grammar matches a control token by its spelling, which the server then drops."""

@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 from .._chat.markup import without_start
 from .._errors import BackendError
 from .connection import Connection, NoSuchEndpointError
+from .plain_text import BREAK, tokens_around_breaks
 
 
 class Piece(NamedTuple):
@@ -109,6 +110,11 @@ def vocabulary_size(connection: Connection, model: str | None) -> int | None:
 
 def _without_start_token(connection: Connection, text: str, model: str | None) -> str | list[int]:
     """The server puts the model's start token before any text, even one that is templated and has it already."""
+    if BREAK in text:
+        first, _, rest = text.partition(BREAK)
+        opening = _without_start_token(connection, first, model)
+        text = f"{opening if isinstance(opening, str) else ''}{BREAK}{rest}"
+        return tokens_around_breaks(connection, text, _model_field(model))
     if text[:1].isalnum():  # A start token is spelled in brackets of some kind, so the server need not be asked.
         return text
     request = {"content": "", "add_special": True, "with_pieces": True, **_model_field(model)}

@@ -10,9 +10,19 @@ from typing import TYPE_CHECKING, Any, TypeVar, overload
 
 from .._constraint import Constraint
 from .._errors import BudgetError
-from .._generation.arguments import Prompt, checked_integer, checked_max_tokens, checked_prompt, is_batch, paired
+from .._generation.arguments import (
+    Examples,
+    Prompt,
+    checked_integer,
+    checked_max_tokens,
+    checked_prompt,
+    is_batch,
+    paired,
+)
+from .._generation.described import described
+from .._generation.extraction import Extraction
 from .._generation.images import Images, load_images, with_image_urls
-from .._generation.options import Options, Sampling, Settings
+from .._generation.options import ExtractOptions, Options, Sampling, Settings
 from .._generation.outcomes import in_threads
 from .._generation.result import Result
 from .._generation.stops import Stops
@@ -27,6 +37,9 @@ if TYPE_CHECKING:
 
     class _ListOptions(Options, total=False):
         images: Sequence[Images | None] | None
+        approximate: bool
+
+    class _ExtractOptions(ExtractOptions, total=False):
         approximate: bool
 
 
@@ -102,6 +115,33 @@ class Server:
         """As `generate`, but yields the answer as it grows. Leaving the loop early cancels the request."""
         return self._request(prompt, spec, dict(options), stream=True)
 
+    @overload
+    def extract(self, text: str, spec: Constraint[T] | type[T], **options: Unpack[_ExtractOptions]) -> Result[T]: ...
+    @overload
+    def extract(self, text: str, spec: object, **options: Unpack[_ExtractOptions]) -> Result[Any]: ...
+    @overload
+    def extract(
+        self, text: list[str] | tuple[str, ...], spec: Constraint[T] | type[T], **options: Unpack[_ExtractOptions]
+    ) -> list[Result[T]]: ...
+    @overload
+    def extract(
+        self, text: list[str] | tuple[str, ...], spec: object, **options: Unpack[_ExtractOptions]
+    ) -> list[Result[Any]]: ...
+    def extract(
+        self,
+        text: Any,
+        spec: object,
+        *,
+        instructions: str | None = None,
+        examples: Examples = (),
+        verbatim: bool = False,
+        **options: Any,
+    ) -> Any:
+        """As `lx.extract`. The texts of a list are sent `parallel` at a time."""
+        from .extraction import extract
+
+        return extract(self, Extraction(text, spec, instructions, examples, verbatim), options)
+
     def close(self) -> None:
         """Close the open connections, as garbage collection also does."""
         self._connection.close()
@@ -131,6 +171,9 @@ class Server:
             raise TypeError("A Server cannot take fast_forward=True: llama-server samples every token.")
         constraint = None if spec is None else as_constraint(spec)
         checked = checked_prompt(prompt)
+        checked = described(checked, constraint) if settings.describe else checked
+        if settings.confidence:
+            raise TypeError("A Server cannot take confidence=True.")
         if pictures := load_images(images, "llamacpp"):
             messages = [{"role": "user", "content": checked}] if isinstance(checked, str) else checked
             checked = with_image_urls(messages, pictures)
@@ -159,7 +202,8 @@ class Server:
             else:
                 pieces = self._plugin.pieces(prompt, body, constraint, lambda: grammar_fields(constraint, approximate))
             with closing(pieces):
-                answer = Answer(constraint, stops, spell, connection.name, approximate)
+                on_budget = settings.on_budget if is_answer else "hurry"
+                answer = Answer(constraint, stops, spell, connection.name, approximate, on_budget)
                 yield from answer.results(pieces, partial=stream)
 
         def results() -> Iterator[Result[Any]]:

@@ -84,7 +84,7 @@ class _Sequence(Composition[tuple[Any, ...]]):
 
     def _places(self, text: str) -> list[Place]:
         finished = next(self._finished_pieces(text), None)
-        places, start = [Place("", "array", 0, len(text), 0, finished is not None)], 0
+        places, start = [Place("", "parts", 0, len(text), 0, finished is not None)], 0
         for index, piece in PartsReader(self).pieces(text) if finished is None else enumerate(finished):
             places += (place.inside(f"/{index}", start) for place in self._parts[index]._places(piece))
             start += len(piece)
@@ -106,7 +106,7 @@ class _AnyOf(Composition[Any]):
     def _text_for(self, value: Any) -> str:
         for part in self._parts:
             with suppress(TypeError, ValueError):
-                if part.matches(text := part._text_for(value)):
+                if part._scanner.mismatch(text := part._text_for(value)) is None:
                     return text
         return str(value)
 

@@ -61,6 +61,10 @@ class Composition(Constraint[T_co]):
         """Those that a text may begin with."""
         return self._parts[:1]
 
+    @property
+    def _holds_json(self) -> bool:
+        return any(part._holds_json for part in self._parts)
+
     def _scanner_of(self, index: int) -> Scanner:
         if index not in self._scanners:
             self._scanners[index] = text_scanner(self._parts[index])

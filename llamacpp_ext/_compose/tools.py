@@ -135,6 +135,10 @@ class Tools(Constraint[dict[str, Any]]):
     def _partial_reader(self) -> Callable[[str], Any]:
         return partial_value
 
+    @property
+    def _holds_json(self) -> bool:
+        return True
+
     def _places(self, text: str) -> list[Place]:
         return json_places(text)
 

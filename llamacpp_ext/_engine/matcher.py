@@ -108,6 +108,12 @@ class Matcher(_native_core.Stepper):
         """Whether the budget ever removed the model's best token, among the logits that the matcher was shown."""
         return bool(lib.lx_matcher_was_steered(self._pointer))
 
+    @property
+    def _wishes(self) -> dict[int, int]:
+        """Those tokens, by how many tokens came before them."""
+        positions = range(self._token_count + 1) if self._was_steered else ()
+        return {at: wish for at in positions if (wish := lib.lx_matcher_wish(self._pointer, at)) >= 0}
+
     def _budget_binds(self) -> bool:
         """Whether the budget removes any token now. Only then does `_observe` need the logits."""
         binds = ffi.new("bool *")

@@ -62,13 +62,17 @@ class Scanner:
         viable, ends, bits = self._scan(data)
         if viable == len(data) and ends[viable]:
             return None
-        expected = frozenset(byte for byte in range(256) if bits[byte // 32] >> byte % 32 & 1)
-        return Mismatch(text, len(data[:viable].decode(errors="ignore")), expected, bool(ends[viable]))
+        return Mismatch(text, len(data[:viable].decode(errors="ignore")), _bytes_of(bits), bool(ends[viable]))
 
-    def is_viable(self, text: str) -> bool:
+    def is_viable(self, text: str | bytes) -> bool:
         """Whether some text that matches begins with this one, which is not empty."""
-        data = _encode(text)
+        data = text if isinstance(text, bytes) else _encode(text)
         return self._scan(data)[0] == len(data)
+
+    def next_bytes(self, data: bytes) -> frozenset[int] | None:
+        """The bytes that may follow `data`, or None if no text that matches begins with it."""
+        viable, _, bits = self._scan(data)
+        return _bytes_of(bits) if viable == len(data) else None
 
     def matching_prefixes(self, text: str) -> list[int]:
         """The lengths of the prefixes of `text` that match, ascending."""
@@ -126,6 +130,10 @@ class _PrefixChecker:
 
     def _advance(self, byte: int) -> int:
         return self._tables.call(lib.lx_matcher_advance, self._matcher, byte)
+
+
+def _bytes_of(bits: Any) -> frozenset[int]:
+    return frozenset(byte for byte in range(256) if bits[byte // 32] >> byte % 32 & 1)
 
 
 def _encode(text: str) -> bytes:

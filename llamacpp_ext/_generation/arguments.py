@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from numbers import Integral
 from typing import Any, TypeAlias
 
@@ -12,6 +12,7 @@ from .._spec import as_constraint
 
 Messages: TypeAlias = Sequence[Mapping[str, Any]]
 Prompt: TypeAlias = str | Messages
+Examples: TypeAlias = Iterable[tuple[str, Any]]
 
 
 def checked_integer(value: Any, name: str) -> int:

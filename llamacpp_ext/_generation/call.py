@@ -11,6 +11,7 @@ from .._errors import BudgetError
 from .._spec import as_constraint
 from .arguments import checked_max_tokens, checked_prompt
 from .chat import TurnGeneration, encoded, plan_for, vocabulary_for
+from .described import described
 from .generation import Generation
 from .images import Images
 from .model import EncodedPrompt, Model
@@ -36,6 +37,7 @@ class Call:
 
     def start(self, prompt: Any, images: Images | None = None) -> Generation:
         checked, template_options = checked_prompt(prompt), self.settings.chat_template_kwargs
+        checked = described(checked, self.constraint) if self.settings.describe else checked
         if template_options and isinstance(checked, str):
             raise ValueError("chat_template_kwargs needs messages: a str prompt does not go through the chat template.")
         return self.start_encoded(encoded(self.model, self._plan, checked, images))
@@ -51,12 +53,13 @@ class Call:
             max_tokens = _ROOM_IF_UNSTATED if settings.max_tokens is None else settings.max_tokens
         if isinstance(constraint, Turn) and tables is not None:
             tables = with_room_for_answer(constraint, max_tokens, tables.min_tokens).compile(vocabulary)
-        matcher = None if tables is None else tables.matcher(max_tokens=max_tokens)
         seed = settings.sampling.seed
         if seed is None and not settings.sampling.is_greedy:
             seed = model.next_seed()
         kind = TurnGeneration if isinstance(constraint, Turn | Thinking) else Generation
-        return kind(vocabulary, constraint, matcher, prompt, max_tokens, settings, seed)
+        can_go_back = prompt.media is None or model.rewindable > 0  # Images cannot be read a second time.
+        room = None if model.context_size is None else model.context_size - prompt.size
+        return kind(vocabulary, constraint, tables, prompt, max_tokens, settings, seed, can_go_back, room)
 
 
 def room_left(

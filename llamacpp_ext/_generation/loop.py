@@ -138,7 +138,7 @@ class _Run:
 
     def __init__(self, generation: Generation, settings: Settings) -> None:
         self.generation = generation
-        self.sequence = CachedSequence(generation.prompt, generation.max_tokens, settings.parallel)
+        self.sequence = CachedSequence(generation.prompt, generation.room, settings.parallel)
         self._drafter = Drafter.of(generation) if settings.fast_forward else None
         self._query: Query | None = None
         generation.take_forced()

@@ -101,8 +101,8 @@ class Model(Protocol):
         """
 
 
-def shared_length(first: list[int], second: list[int]) -> int:
-    """How many tokens two lists begin with in common."""
+def shared_length(first: Sequence[object], second: Sequence[object]) -> int:
+    """How many tokens, bytes or characters two sequences begin with in common."""
     length = min(len(first), len(second))
     if first[:length] == second[:length]:
         return length

@@ -6,12 +6,12 @@ import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from numbers import Real
-from typing import Any, TypedDict
+from typing import Any, Literal, TypedDict
 
 from .._chat.options import CHAT_OPTIONS, ChatOptions
 from .._compose.tools import Tool
 from .._constraint import Constraint
-from .arguments import checked_integer
+from .arguments import Examples, checked_integer
 
 
 class Options(TypedDict, total=False):
@@ -33,6 +33,15 @@ class Options(TypedDict, total=False):
     parallel_tool_calls: bool | None
     fast_forward: bool
     parallel: int
+    describe: bool
+    confidence: bool
+    on_budget: Literal["hurry", "raise"]
+
+
+class ExtractOptions(Options, total=False):
+    instructions: str | None
+    examples: Examples
+    verbatim: bool
 
 
 @dataclass(frozen=True)
@@ -84,6 +93,9 @@ class Settings:
     fast_forward: bool = True
     parallel: int = 8
     chat: ChatOptions = field(default_factory=ChatOptions)
+    describe: bool = False
+    confidence: bool = False
+    on_budget: str = "hurry"
 
     @classmethod
     def take(cls, options: dict[str, Any]) -> Settings:
@@ -94,6 +106,11 @@ class Settings:
             given["max_tokens"] = checked_integer(given["max_tokens"], "max_tokens")
         if checked_integer(given.get("parallel", 1), "parallel") < 1:
             raise ValueError(f"parallel must be at least 1, not {given['parallel']}.")
+        for name in ("describe", "confidence"):
+            if not isinstance(given.get(name, False), bool):
+                raise TypeError(f"{name} must be True or False, not {given[name]!r:.80}.")
+        if given.get("on_budget", "hurry") not in ("hurry", "raise"):
+            raise ValueError(f'on_budget must be "hurry" or "raise", not {given["on_budget"]!r:.80}.')
         given["stop"] = _checked_stops(given.get("stop"))
         given["chat_template_kwargs"] = checked_template_options(given.get("chat_template_kwargs"))
         given["chat"] = ChatOptions.of(**{name: given.pop(name, None) for name in CHAT_OPTIONS})

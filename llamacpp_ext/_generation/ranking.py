@@ -28,7 +28,7 @@ from .._engine.vocabulary import Vocabulary
 from .._errors import BackendError, BudgetError, ConstraintError
 from .._grammar.program import checked_options
 from .arguments import Prompt, checked_integer, checked_prompt
-from .model import CachedSequence, Logits, Model, Query
+from .model import CachedSequence, EncodedPrompt, Logits, Model, Query
 from .option_tokens import Group, tokenize_option, tokenize_past
 from .scheduler import Scheduler, shared_scheduler
 from .turns import turn
@@ -64,11 +64,15 @@ def rank(
     model: Model, prompt: Prompt, options: Iterable[str] | type[Enum], limit: int | None
 ) -> list[tuple[str, float]]:
     ranking = Ranking(model.vocabulary, options, limit)
+    with turn(model.host):
+        encoded = model.encode(checked_prompt(prompt), None, {})
+        if encoded.media is not None:  # Its images are in the cache, where nothing else may run.
+            return rank_encoded(model, encoded, ranking)
+    return rank_encoded(model, encoded, ranking)
+
+
+def rank_encoded(model: Model, encoded: EncodedPrompt, ranking: Ranking) -> list[tuple[str, float]]:
     with ExitStack() as stack:
-        with turn(model.host):
-            encoded = model.encode(checked_prompt(prompt), None, {})
-            if encoded.media is not None:  # Its images are in the cache, where nothing else may run.
-                stack.enter_context(turn(model.host))
         longest = ranking.longest
         if model.context_size is not None:
             ranking.check_room(encoded.size, model.context_size, f"Shorten them{model.context_advice}.")

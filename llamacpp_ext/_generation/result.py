@@ -23,6 +23,8 @@ class Result(Generic[T_co]):
     """For the JSON pointer of each quote, where it starts and ends in its source."""
     hurried: list[str] = field(default_factory=list)
     """The JSON pointers of the values that the budget shaped. "" is the whole value."""
+    confidence: dict[str, float] = field(default_factory=dict)
+    """With `confidence=True`, the probability of each scalar, by its JSON pointer."""
     reasoning: str | None = None
     """The model's thoughts, if it was asked for any."""
     tool_calls: list[ToolCall] = field(default_factory=list)

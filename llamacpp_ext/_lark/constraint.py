@@ -36,6 +36,10 @@ class _Grammar(Constraint[str]):
         self._arguments = text, source, start, files
         super().__init__(_root(text, source, start, files, reads_files))
 
+    def describe(self) -> str:
+        text, _, start, _ = self._arguments
+        return f"Text that this Lark grammar derives from {start}:\n{text.strip()}"
+
     def _value(self, text: str) -> str:
         return text
 

@@ -7,9 +7,10 @@ from enum import Enum
 from typing import TYPE_CHECKING, Any, TypeVar, overload
 
 from .._generation import loop, ranking
-from .._generation.arguments import Prompt, is_batch, paired
+from .._generation.arguments import Examples, Prompt, is_batch, paired
+from .._generation.extraction import Extraction
 from .._generation.images import Images, refuse_positional
-from .._generation.options import Options, Settings
+from .._generation.options import ExtractOptions, Options, Settings
 from .._generation.turns import turn
 
 if TYPE_CHECKING:
@@ -116,6 +117,37 @@ def stream(
     """
     refuse_positional(spec, surplus, "lx.stream(llm, prompt, spec")
     return loop.stream(_model(llm), prompt, spec, Settings.of(options, "stream"), images)
+
+
+@overload
+def extract(llm: Llama, text: str, spec: Constraint[T] | type[T], **options: Unpack[ExtractOptions]) -> Result[T]: ...
+@overload
+def extract(llm: Llama, text: str, spec: object, **options: Unpack[ExtractOptions]) -> Result[Any]: ...
+@overload
+def extract(
+    llm: Llama, text: list[str] | tuple[str, ...], spec: Constraint[T] | type[T], **options: Unpack[ExtractOptions]
+) -> list[Result[T]]: ...
+@overload
+def extract(
+    llm: Llama, text: list[str] | tuple[str, ...], spec: object, **options: Unpack[ExtractOptions]
+) -> list[Result[Any]]: ...
+def extract(
+    llm: Llama,
+    text: Any,
+    spec: object,
+    *,
+    instructions: str | None = None,
+    examples: Examples = (),
+    verbatim: bool = False,
+    **options: Any,
+) -> Any:
+    """The value that `text` states, in the form of `spec`. A list of texts gives a list of results.
+
+    The prompt holds the spec's description, the `instructions`, and the `examples`, which are (text, value) pairs.
+    `verbatim` makes every free string a quote from the text. An Enum, a Literal or a choice is classified by the
+    probabilities of its whole options. The other options are those of `generate`.
+    """
+    return Extraction(text, spec, instructions, examples, verbatim).run(_model(llm), Settings.of(options, "extract"))
 
 
 def rank(

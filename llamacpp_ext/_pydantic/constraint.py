@@ -8,7 +8,6 @@ from .._constraint import pickled_as
 from .._schema.constraint import SchemaConstraint
 from .._schema.options import Options
 from .._schema.read.references import Document
-from .._schema.report.description import describe_schema
 from .._schema.report.outline import Outline
 from .described import describe
 
@@ -23,8 +22,9 @@ class TypeConstraint(SchemaConstraint):
     def _is_reusable(self) -> bool:
         return not self._described.depends_on_clock
 
-    def describe(self) -> str:
-        return describe_schema(Outline.of(Document(self._described.annotated_schema), {}))
+    @property
+    def _annotated_outline(self) -> Outline:
+        return Outline.of(Document(self._described.annotated_schema), {})
 
     def _value(self, text: str) -> Any:
         return self._described.validate_json(text)

@@ -14,7 +14,9 @@ from pydantic import PydanticInvalidForJsonSchema
 from pydantic.json_schema import GenerateJsonSchema
 from pydantic_core import PydanticOmit, to_jsonable_python
 
+from .._constraint import FieldText
 from .._errors import ConstraintError
+from .._schema.report.description import TEXT_RULE
 from .builtin import own_name
 from .scope import Core, Schema, Scope
 
@@ -33,6 +35,10 @@ class LenientGenerator(_QuietGenerator):
 
     def handle_invalid_for_json_schema(self, schema: Any, error_info: str) -> Schema:
         return {}
+
+    def function_after_schema(self, schema: Any) -> Schema:
+        function, inner = schema["function"]["function"], super().function_after_schema(schema)
+        return inner | {TEXT_RULE: function.constraint.describe()} if isinstance(function, FieldText) else inner
 
 
 def has_declarations(core: Core) -> bool:

@@ -28,7 +28,7 @@ from .options import Options
 from .read.loading import lack_of_keywords, located
 from .read.references import Document, Registry
 from .read.subschemas import Reader
-from .report.description import describe_schema
+from .report.description import describe_schema, notes_on_options
 from .report.diagnose import diagnose
 from .report.explain import explain
 from .report.impossible import matches_nothing, why_impossible
@@ -83,7 +83,14 @@ class SchemaConstraint(Constraint[Any]):
         return not self._neighbours
 
     def describe(self) -> str:
-        return describe_schema(self._outline)
+        return describe_schema(self._annotated_outline)
+
+    def _notes(self) -> list[str]:
+        return notes_on_options(self._annotated_outline)
+
+    @property
+    def _annotated_outline(self) -> Outline:
+        return self._outline
 
     @cached_property
     def _outline(self) -> Outline:
@@ -98,7 +105,7 @@ class SchemaConstraint(Constraint[Any]):
 
     def _labels(self) -> dict[str, str]:
         values = self._outline.finite_values() or []
-        texts = {text: value for value in values if self.matches(text := self._text_for(value))}
+        texts = {text: value for value in values if not self._scanner.mismatch(text := self._text_for(value))}
         bare = {value if isinstance(value, str) else text: text for text, value in texts.items()}
         return bare if len(bare) == len(texts) else {text: text for text in texts}
 
@@ -110,6 +117,10 @@ class SchemaConstraint(Constraint[Any]):
 
     def _partial_reader(self) -> Callable[[str], Any]:
         return partial_value
+
+    @property
+    def _holds_json(self) -> bool:
+        return True
 
     def _places(self, text: str) -> list[Place]:
         return json_places(text)

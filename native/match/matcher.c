@@ -51,7 +51,7 @@ static void begin(void *argument) {
     LX_RESERVE(matcher->steps, 128);
     LX_RESERVE(matcher->tokens, 128);
     LX_RESERVE(matcher->text, 512);
-    LX_PUSH(matcher->steps, (lx_step){{start, NULL}, 0, start->is_accepting, false, false});
+    LX_PUSH(matcher->steps, (lx_step){{start, NULL}, 0, start->is_accepting, false, false, -1});
     matcher->epoch = tables->epoch;
 }
 
@@ -77,6 +77,7 @@ static void copy_history(void *argument) {
     lx_matcher *copy = ((forking *)argument)->copy;
     copy->epoch = original->epoch;
     copy->is_steering = original->is_steering;
+    copy->wish = original->wish;
     copy->failure = original->failure;
     LX_APPEND(copy->steps, original->steps.at, original->steps.size);
     LX_APPEND(copy->tokens, original->tokens.at, original->tokens.size);
@@ -170,7 +171,9 @@ static void observe_scores(void *argument) {
     if (!job->binds) return;
     uint32_t best = best_token(job->scores, matcher->bits.at, vocabulary->size);
     write_allowed(matcher, true, matcher->bits.at);
-    matcher->is_steering |= best != LX_NONE && !lx_has_bit(matcher->bits.at, best);
+    if (best == LX_NONE || lx_has_bit(matcher->bits.at, best)) return;
+    matcher->is_steering = true;
+    matcher->wish = (int32_t)best;
 }
 
 lx_status lx_matcher_observe_scores(lx_matcher *matcher, lx_scores scores) {
@@ -200,11 +203,12 @@ static void advance(void *argument) {
     lx_matcher_state(matcher);
     lx_parse parse = parse_after(matcher, matcher->tokens.size, job->token);
     bool was_steered = matcher->is_steering || last_step(matcher)->was_steered;
+    int32_t wish = matcher->is_steering ? matcher->wish : -1;
     LX_RESERVE(matcher->steps, matcher->steps.size + 1);
     LX_RESERVE(matcher->tokens, matcher->tokens.size + 1);
     if (!ends) LX_APPEND(matcher->text, text.bytes, text.size);
     LX_PUSH(matcher->tokens, (int32_t)job->token);
-    LX_PUSH(matcher->steps, (lx_step){parse, matcher->text.size, parse.state->is_accepting, ends, was_steered});
+    LX_PUSH(matcher->steps, (lx_step){parse, matcher->text.size, parse.state->is_accepting, ends, was_steered, wish});
     matcher->is_steering = false;
 }
 
@@ -240,6 +244,14 @@ bool lx_matcher_is_complete(const lx_matcher *matcher) { return current_step(mat
 bool lx_matcher_has_ended(const lx_matcher *matcher) { return current_step(matcher).has_ended; }
 bool lx_matcher_was_steered(const lx_matcher *matcher) { return current_step(matcher).was_steered; }
 lx_status lx_matcher_failure(const lx_matcher *matcher) { return matcher->failure; }
+
+int32_t lx_matcher_wish(const lx_matcher *matcher, size_t position) {
+    lx_lock_acquire(&matcher->tables->lock);
+    int32_t wish = position < matcher->tokens.size ? matcher->steps.at[position + 1].wish : -1;
+    if (position == matcher->tokens.size && matcher->is_steering) wish = matcher->wish;
+    lx_lock_release(&matcher->tables->lock);
+    return wish;
+}
 
 size_t lx_matcher_tokens(const lx_matcher *matcher, int32_t *tokens, size_t room) {
     lx_lock_acquire(&matcher->tables->lock);

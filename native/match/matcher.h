@@ -8,6 +8,7 @@ typedef struct {
     lx_parse parse; /* valid in the matcher's epoch only */
     size_t text_size;
     bool is_complete, has_ended, was_steered;
+    int32_t wish; /* what the budget removed in favour of the token that led here, or -1 */
 } lx_step;
 
 struct lx_matcher {
@@ -20,6 +21,7 @@ struct lx_matcher {
     lx_bytes text;
     lx_words bits;    /* room for a mask */
     bool is_steering; /* the budget removed the best token observed at this step */
+    int32_t wish;     /* that token */
     lx_status failure;
 };
 

@@ -12,10 +12,8 @@ SPECIAL, END = 256, 257
 
 
 def streamed(constraint, tokens, *, max_tokens=100, **options):
-    matcher = None if constraint is None else constraint.compile(VOCABULARY).matcher()
-    generation = Generation(
-        VOCABULARY, constraint, matcher, EncodedPrompt([]), max_tokens, Settings.take(options), None
-    )
+    tables = None if constraint is None else constraint.compile(VOCABULARY)
+    generation = Generation(VOCABULARY, constraint, tables, EncodedPrompt([]), max_tokens, Settings.take(options), None)
     return list(
         growing_results(generation, (generation.advance(each) for each in tokens if not generation.is_finished))
     )

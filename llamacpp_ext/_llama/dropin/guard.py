@@ -97,7 +97,12 @@ class Guard(Shared):
                     # A chat stream drops the text of its last chunk.
                     yield {**response, "choices": [{**choice, "finish_reason": None}]}
                     choice["text"] = ""
+                if choice["finish_reason"] is not None:
+                    self._own_up(choice, call.watch)
             yield response
+
+    def _own_up(self, choice: dict[str, Any], watch: Watch) -> None:
+        """Where `lx.Llama` tells what the budget did to a finished choice."""
 
     def _next_response(self, responses: Iterator[Any], call: Call) -> Any:
         if call.watch is not None:

@@ -26,6 +26,8 @@ from ..prompts import has_plain_handler
 from .chat import Chat
 from .guard import Guard, as_list, guard, named_arguments
 from .hooks import Hook, Processor, ProcessorList, Sampler, hook_of
+from .hurried import report, with_reports
+from .watch import Watch
 
 _read_grammar = lru_cache(maxsize=16)(gbnf)
 
@@ -42,7 +44,7 @@ class Llama(Guard):
 
     `logits_processor=`, here or on a call, takes a constraint or whatever `json_schema` takes, as well as ordinary
     processors. `grammar=`, `response_format=` and `tools=` run on this engine too. A constraint on a call
-    replaces the constructor's.
+    replaces the constructor's. A finished choice has `hurried`, the JSON pointers of the values that the budget shaped.
     """
 
     _always_budget = True
@@ -58,6 +60,7 @@ class Llama(Guard):
         def __call__(self, *positional: Any, **named: Any) -> Any: ...
         def create_completion(self, *positional: Any, **named: Any) -> Any: ...
 
+    @with_reports
     def create_chat_completion(
         self,
         *positional: Any,
@@ -136,6 +139,9 @@ class Llama(Guard):
         processors = [*self._default_processors, *processors, *([hook] if isinstance(hook, Processor) else [])]
         grammar = hook if isinstance(hook, Sampler) else None
         return {**arguments, "logits_processor": ProcessorList(processors) or None, "grammar": grammar}
+
+    def _own_up(self, choice: dict[str, Any], watch: Watch) -> None:
+        report(choice, watch.hurried())
 
     def _hook_for(self, source: Any) -> Hook:
         if isinstance(source, Hook):

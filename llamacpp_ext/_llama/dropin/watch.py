@@ -17,6 +17,7 @@ import numpy.typing as npt
 from ..._engine.matcher import Matcher
 from ..._engine.vocabulary import Vocabulary
 from ..._errors import BackendError, BudgetError, TokenError
+from ..._generation.budget.hurried import steered_values
 from ..._generation.call import room_left
 from ..._generation.stops import Stops
 from .hooks import Hook, Logits, Processor, force_end
@@ -133,6 +134,10 @@ class Watch:
                 f"The constraint needs at least {hook._tables.min_tokens} tokens."
             )
             self._fail(BudgetError(message, matcher.text))
+
+    def hurried(self) -> list[str]:
+        """The values of the finished text that the budget shaped."""
+        return [each for hook, matcher in self._matchers.items() for each in steered_values(hook._constraint, matcher)]
 
     def _fail(self, error: BaseException) -> None:
         self._error = self._error or error

@@ -53,6 +53,13 @@ def describe_schema(outline: Outline) -> str:
     return "\n".join(filter(None, [about, heading, *lines]))
 
 
+def notes_on_options(outline: Outline) -> list[str]:
+    """The description of a list of options, and a line for each option that has its own."""
+    described = ((branch.enum, _about(branch, ())) for branch in outline.branches)
+    lines = [f"- {listed(values)}: {about}" for values, about in described if values and about]
+    return list(filter(None, [_about(outline, ()), *lines]))
+
+
 class _Describer:
     def __init__(self) -> None:
         self._first_places: dict[int, tuple[str, ...]] = {}
@@ -73,7 +80,7 @@ class _Describer:
         words = _union(forms or [self._of_type(kind, outline, place, depth + 1) for kind in outline.types])
         if not words.lines:
             self._first_places.pop(id(body), None)
-        return words._replace(about=about or words.about)
+        return words._replace(about=_joined(about, words.about))
 
     def _object(self, outline: Outline, place: tuple[str, ...], depth: int) -> _Words:
         schema, lines = outline.keywords, list[str]()
@@ -110,7 +117,7 @@ class _Describer:
             notes = [_FORMATS.get(name, f"string in {name} format") if isinstance(name, str) else "string"]
             notes += _counted(schema, "Length", "character")
             notes += [f"matching {schema['pattern']}"] if "pattern" in schema else []
-            return _Words(", ".join(notes + ([schema[TEXT_RULE]] if TEXT_RULE in schema else [])))
+            return _Words(", ".join(notes))
         if kind in ("integer", "number"):
             bounds = [words.format(schema[name]) for name, words in _bounds(schema).items()]
             return _Words(", ".join([kind, *bounds]))
@@ -136,9 +143,15 @@ def _about(outline: Outline, place: tuple[str, ...]) -> str:
         says_more = place and isinstance(title, str) and _letters(title) != _letters(place[-1])
         about = str(title) if says_more else ""
     about = " ".join(about.split())
+    if isinstance(rule := schema.get(TEXT_RULE), str):
+        about = _joined(about, " ".join(rule.split()))
     if isinstance(examples := schema.get("examples"), list) and examples:
         about = f"{about} (for example {listed(examples[:3])})".lstrip()
     return about
+
+
+def _joined(first: str, second: str) -> str:
+    return first if second in first else f"{first.rstrip('.')}. {second}" if first else second
 
 
 def _letters(text: str) -> str:

@@ -1,0 +1,1 @@
+"""Keeps what a model meant where the mask refuses what it wrote."""
