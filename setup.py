@@ -3,10 +3,14 @@
 import os
 import runpy
 import sys
+import sysconfig
 from pathlib import Path
 
 from setuptools import Extension, find_packages, setup
 from setuptools.command.build_ext import build_ext
+
+if sysconfig.get_config_var("Py_GIL_DISABLED"):
+    sys.exit("llamacpp-ext does not support free-threaded Python. Install it with an ordinary build of Python.")
 
 BUILD = runpy.run_path("build_native.py")
 PLUGIN = Extension("llamacpp_ext.plugin", sources=[], py_limited_api=True)
@@ -40,5 +44,5 @@ setup(
     ext_modules=[] if sys.platform == "win32" else [PLUGIN],
     cmdclass={"build_ext": BuildWithPlugin},
     cffi_modules=[f"build_native.py:{name}" for name in ("core", "automata")],
-    options={"bdist_wheel": {"py_limited_api": "cp310"}},
+    options={"bdist_wheel": {"py_limited_api": "cp310"}, "build_ext": {"parallel": os.cpu_count() or 1}},
 )

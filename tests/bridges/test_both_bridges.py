@@ -9,6 +9,7 @@ import pytest
 from pydantic import BaseModel, field_validator
 
 import llamacpp_ext as lx
+from llamacpp_ext._extras import install_advice
 from llamacpp_ext.bridges import mlx
 from llamacpp_ext.bridges import transformers as hf
 from tests.support.bridge_hosts import Host, assert_same_ranking, brute_force, tiny_host
@@ -52,7 +53,7 @@ def test_only_the_documented_names_are_public(bridge):
 def test_a_missing_extra_gives_the_install_command(name, missing):
     program = f"import sys; sys.modules['{missing}'] = None; import llamacpp_ext.bridges.{name}"
     error = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True).stderr
-    assert f'pip install "llamacpp-ext[{name}]"' in error.splitlines()[-1]
+    assert install_advice(name) in error.splitlines()[-1]
 
 
 @pytest.mark.parametrize("fast_forward", [True, False])

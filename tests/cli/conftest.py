@@ -1,6 +1,7 @@
 import io
 import json
 import os
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -47,6 +48,8 @@ def cli(capsys, monkeypatch):
 def spawn():
     """Starts the command as a process of its own, with pipes for its output."""
     processes = []
+    # A shell ignores SIGINT in a background job. Children inherit that, but not a handler.
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
 
     def start(*arguments, stdout=subprocess.PIPE, **variables):
         environment = {**os.environ, "PYTHONPATH": str(ROOT), **variables}
@@ -55,6 +58,7 @@ def spawn():
         return processes[-1]
 
     yield start
+    signal.signal(signal.SIGINT, previous)
     for process in processes:
         with process:
             process.kill()

@@ -7,6 +7,7 @@ import sys
 
 import pytest
 
+from llamacpp_ext._extras import install_advice
 from llamacpp_ext._cli import gbnf, main
 from llamacpp_ext._cli.exits import Exit
 from tests.support.data import ROOT
@@ -64,5 +65,5 @@ def test_a_missing_extra_gives_the_install_command(backend, package, model):
     command = [sys.executable, "-c", script, "generate", "--backend", backend, "--model", model, "--prompt", "p"]
     finished = subprocess.run(command, capture_output=True, text=True, env={**os.environ, "PYTHONPATH": str(ROOT)})
     assert finished.returncode == 3
-    assert f'pip install "llamacpp-ext[{backend}]"' in finished.stderr
+    assert install_advice(backend) in finished.stderr
     assert "Traceback" not in finished.stderr

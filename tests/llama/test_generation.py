@@ -6,6 +6,7 @@ import tracemalloc
 
 import llama_cpp
 import pytest
+from llamacpp_ext._extras import install_advice
 from PIL import Image
 from pydantic import BaseModel, field_validator
 
@@ -246,4 +247,4 @@ for use in (lambda: lx.Llama, lambda: lx.generate(None, "Hi", None)):
         print(isinstance(error, ImportError), error)
 """
     lines = subprocess.check_output([sys.executable, "-c", script], text=True).splitlines()
-    assert [line.startswith("True") and 'pip install "llamacpp-ext[llamacpp]"' in line for line in lines] == [True] * 2
+    assert [line.startswith("True") and install_advice("llamacpp") in line for line in lines] == [True] * 2
