@@ -1,4 +1,4 @@
-"""The command that an error gives for a missing extra. `tests/install` runs one."""
+"""The command that an error gives for a missing extra."""
 
 import importlib.metadata
 import shlex

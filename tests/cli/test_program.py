@@ -7,9 +7,9 @@ import sys
 
 import pytest
 
-from llamacpp_ext._extras import install_advice
 from llamacpp_ext._cli import gbnf, main
 from llamacpp_ext._cli.exits import Exit
+from llamacpp_ext._extras import install_advice
 from tests.support.data import ROOT
 
 MANUAL = (ROOT / "docs" / "cli.md").read_text("utf-8")

@@ -6,11 +6,11 @@ import tracemalloc
 
 import llama_cpp
 import pytest
-from llamacpp_ext._extras import install_advice
 from PIL import Image
 from pydantic import BaseModel, field_validator
 
 import llamacpp_ext as lx
+from llamacpp_ext._extras import install_advice
 
 MESSAGES = [{"role": "user", "content": "Hello"}]
 ENDLESS = lx.regex(r"[a-z]{200,}!")
