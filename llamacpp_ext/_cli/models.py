@@ -60,6 +60,10 @@ class LocalModel:
         with _host_failures(self._name):
             return self._functions.generate(*self._model, prompt, spec, **options)
 
+    def extract(self, text: Any, spec: Any, **options: Any) -> Any:
+        with _host_failures(self._name):
+            return self._functions.extract(*self._model, text, spec, **options)
+
     def stream(self, prompt: Any, spec: Any, **options: Any) -> Iterator[Result[Any]]:
         with _host_failures(self._name):
             yield from self._functions.stream(*self._model, prompt, spec, **options)

@@ -9,10 +9,11 @@ from collections.abc import Sequence
 from importlib import metadata
 
 from .._errors import BackendError, BudgetError, Error, ParseError
-from . import check, compile, console, explain, gbnf, generate, llama_server
+from . import check, compile, console, explain, extract, gbnf, generate, llama_server
 from .exits import Exit
 
 _COMMANDS = {
+    "extract": extract,
     "generate": generate,
     "gbnf": gbnf,
     "check": check,
