@@ -13,6 +13,7 @@ from unittest.mock import patch
 import llama_cpp
 
 import llamacpp_ext as lx
+from llamacpp_ext._generation import generation
 from llamacpp_ext._generation.drafts import Drafter
 from scripts.datasets import read_set
 from scripts.make_gguf import default_path, ensure_converted
@@ -44,8 +45,9 @@ def one_by_one(prompts: list[Messages], schema: dict[str, Any], **options: Any) 
     return timed(lambda llm: [lx.generate(llm, each, schema, max_tokens=MAX_TOKENS, **options) for each in prompts])
 
 
-def without_drafts(prompts: list[Messages], schema: dict[str, Any], **options: Any) -> float:
-    with patch.object(Drafter, "of", lambda generation: None):
+def forced_only(prompts: list[Messages], schema: dict[str, Any], **options: Any) -> float:
+    """With no drafts, and without the passes that repairs and the fair budget add."""
+    with patch.object(Drafter, "of", lambda _: None), patch.object(generation, "_can_be_edited", lambda _: False):
         return one_by_one(prompts, schema, **options)
 
 
@@ -66,7 +68,7 @@ def whole_answers(every: int) -> Figures:
     prompts, schema = extractions(every)
     options = {"response_format": {"type": "json_object", "schema": schema}, "temperature": 0, "max_tokens": MAX_TOKENS}
     theirs = timed(lambda llm: [llm.create_chat_completion(each, **options) for each in prompts])
-    forced = without_drafts(prompts, schema)
+    forced = forced_only(prompts, schema)
     listed = timed(lambda llm: lx.generate(llm, prompts, schema, max_tokens=MAX_TOKENS))
     yield Figure("The list in one call", listed, "llama-cpp-python's grammar, one by one", theirs, "s", 0.2)
     yield Figure("The list in one call", listed, "one by one, forced tokens only", forced, "s", 0.35)
@@ -80,9 +82,9 @@ def whole_answers(every: int) -> Figures:
 
 def free_form(every: int) -> Figures:
     prompts = [[{"role": "user", "content": f"Invent story number {n}, as JSON."}] for n in range(0, 16, every)]
-    pairs = [(way, part) for part in (prompts[::2], prompts[1::2]) for way in (one_by_one, without_drafts)]
+    pairs = [(way, part) for part in (prompts[::2], prompts[1::2]) for way in (one_by_one, forced_only)]
     first, first_plain, second, second_plain = (way(part, STORY, temperature=1.0, seed=0) for way, part in pairs)
-    yield Figure("Free-form strings, with drafts", first + second, "without", first_plain + second_plain, "s", 1.05)
+    yield Figure("Free-form strings, with drafts", first + second, "forced tokens only", first_plain + second_plain, "s", 1.05)
 
 
 def memory(every: int) -> Figures:

@@ -1,11 +1,13 @@
 import json
 from datetime import date, datetime
 from typing import Literal
+from unittest.mock import patch
 
 import pytest
 from pydantic import BaseModel, Field, create_model
 
 import llamacpp_ext as lx
+from llamacpp_ext._generation.repair.detours import Detours
 from llamacpp_ext._generation.repair.near_quotes import near_quotes
 from tests.support.scripted import Scripted
 
@@ -67,6 +69,13 @@ def test_a_refused_value_keeps_its_meaning(kind, written, meant):
     assert (value.replace(tzinfo=None) if kind is datetime else value) == meant
     assert (result.value.before, result.value.after, result.finish_reason) == (1, "z", "stop")
     assert b"".join(model.vocabulary.pieces[token] for token in result.tokens) == result.text.encode()
+
+
+def test_an_object_where_none_can_stand_is_not_followed():
+    model = Scripted('{"before": 1, "value": {"a": "some words", "b": "and many more of them"}, "after": "z"}')
+    with patch.object(Detours, "_go_on", autospec=True, side_effect=Detours._go_on) as steps:
+        model.generate(around(Literal["x"]), fast_forward=False)
+    assert 0 < sum(call.args[2].site.before.endswith('"value": ') for call in steps.call_args_list) <= 1
 
 
 @pytest.mark.parametrize(("kind", "written", "meant"), [(str, "42", "42"), (int, '"42"', 42), (list[int], "4", [4])])

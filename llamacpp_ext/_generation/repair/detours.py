@@ -93,7 +93,9 @@ class Detours:
             if not self._write(generation, text):
                 self._give_up(generation, detour)
             return
-        if whole.startswith(site.before) and (wanted.strip() or length < _LONGEST_GAP):
+        # An object where none can stand takes many tokens and has no translation. The mask leads the model to its gist.
+        is_object = not site.is_member and wanted.lstrip().startswith("{") and "}" not in wanted
+        if whole.startswith(site.before) and not is_object and (wanted.strip() or length < _LONGEST_GAP):
             try:
                 repair = rewrite_member if site.is_member else Repairer.rewrite
                 rewrite = repair(self.repairer, site, wanted, is_final=is_final)
