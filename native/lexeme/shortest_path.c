@@ -21,9 +21,15 @@ typedef struct {
 
 enum { STEP_SHIFT = 36, BYTE_SHIFT = 8 };
 
+/* Of the bytes that make the same transition, only the best to pad with can be on a shortest path. */
 static void add_in_edge(search *s, uint32_t source, uint32_t transition, uint32_t unit) {
     uint32_t target = lx_target(transition);
     if (!target) return;
+    in_edge *latest = s->newest[target] == LX_NONE ? NULL : &s->in_edges.at[s->newest[target]];
+    if (latest && unit < 256 && latest->source == source && latest->transition == transition) {
+        if (s->vocabulary->padding_rank[unit] < s->vocabulary->padding_rank[latest->unit]) latest->unit = unit;
+        return;
+    }
     LX_PUSH(s->in_edges, (in_edge){source, transition, unit, s->newest[target]});
     s->newest[target] = (uint32_t)s->in_edges.size - 1;
 }
