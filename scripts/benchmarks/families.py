@@ -19,6 +19,15 @@ PROSE = (
     "the quick grey fox crossed the frozen river at dawn and vanished among the birches while the hounds were still "
     "searching along the southern bank"
 )
+SENTENCES = f"{PROSE.capitalize()}. Nobody saw it again that winter, though 12 farmers kept watch. By spring it was a tale."
+WORDS = r"(\w+\s?){1,50}"
+# Patterns that can split a text in very many ways. Where llguidance gives up on one, its figures for WORDS stand in.
+AMBIGUOUS = {
+    WORDS: PROSE,
+    r"(\S+\s*){1,200}": SENTENCES,
+    r"(.{1,80}\n?){1,10}": f"{SENTENCES}\n{SENTENCES}",
+    r"([^.]{1,200}\.?\s?){1,8}": f"{SENTENCES} {SENTENCES}",
+}
 
 
 def record(size: int, *, required: bool) -> tuple[Spec, dict[str, Any]]:
@@ -35,6 +44,8 @@ def record(size: int, *, required: bool) -> tuple[Spec, dict[str, Any]]:
 def families() -> Iterator[tuple[str, Spec, list[str]]]:
     for pattern in (".{1,200}", "[a-z ]{1,200}", r"\w+( \w+){0,40}"):
         yield f"Regex `{pattern}`", Spec("regex", pattern), [PROSE, PROSE[4:]]
+    for pattern, text in AMBIGUOUS.items():
+        yield f"Regex `{pattern}`", Spec("regex", pattern), [text]
     yield (
         "String pattern `^.{1,200}$`",
         Spec("json_schema", {"type": "string", "pattern": "^.{1,200}$"}),
@@ -65,14 +76,21 @@ def beside_llguidance(every: int) -> Figures:
         replay(engine, Spec("json_schema", {"type": "object"}), [(tokenize('{"a": "b"}'), True)])
     for name, spec, texts in families():
         ours, theirs = (replay(engine, spec, [(tokenize(text), True) for text in texts]) for engine in engines)
-        # llguidance's greedy lexer refuses the last few tokens of the program, so only the steps of both count.
-        if not ours.passed or len(theirs.steps) < 0.99 * len(ours.steps):
-            raise SystemExit(f"{name}: {'llguidance' if ours.passed else 'llamacpp-ext'} fails it.")
-        del ours.steps[len(theirs.steps) :]
-        yield Figure(f"{name}: step, mean", mean_step([ours]), "llguidance", mean_step([theirs]), "µs", 1.0)
-        yield Figure(f"{name}: first mask", ours.first_mask / 1e6, "llguidance", theirs.first_mask / 1e6, "ms")
-        whole = [(one.first_mask + sum(one.steps)) / 1e6 for one in (ours, theirs)]
-        yield Figure(f"{name}: both together", whole[0], "llguidance", whole[1], "ms", 1.0)
+        peer = "llguidance"
+        if spec.source == WORDS:
+            stand_in = theirs
+        if spec.kind == "regex" and spec.source in AMBIGUOUS and not theirs.passed:
+            theirs, peer = stand_in, f"llguidance on `{WORDS}`"
+        elif len(theirs.steps) < 0.99 * len(ours.steps):
+            raise SystemExit(f"{name}: llguidance fails it.")
+        else:
+            # llguidance's greedy lexer refuses the last few tokens of the program, so only the steps of both count.
+            del ours.steps[len(theirs.steps) :]
+        if not ours.passed:
+            raise SystemExit(f"{name}: llamacpp-ext fails it.")
+        yield Figure(f"{name}: step, mean", mean_step([ours]), peer, mean_step([theirs]), "µs", 1.0)
+        yield Figure(f"{name}: worst step", max(ours.steps) / 1e3, peer, max(theirs.steps) / 1e3, "µs", 1.0)
+        yield Figure(f"{name}: first mask", ours.first_mask / 1e6, peer, theirs.first_mask / 1e6, "ms", 1.0)
 
     engines = Ours("gemma-4"), Llguidance("gemma-4")
     work = [(Spec("json_schema", row["schema"]), instances(row, "gemma-4")) for row in maskbench(10 * every)]
