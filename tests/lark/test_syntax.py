@@ -123,7 +123,7 @@ def test_larks_own_grammar_compiles_and_matches_a_grammar():
         ("start: my-rule", "the hyphen in the name my-rule"),
         ("start: perm::0", "the parameter of perm::"),
         ('root ::= "a"', "this is GBNF"),
-        ('start: "a"\nx: b)', "line 2, column 5: unmatched closing parenthesis"),
+        ('start: "a"\nx: b)', "line 2, column 5: unexpected input, in 'x: b)'"),
         ('start: A\nA: "a" A?', "the terminal A contains itself"),
         ("start: nothing", "Rule 'nothing' used but not defined"),
         ('value: "a"', "the rule 'start' is not defined. Choose one with start=, such as value."),
