@@ -11,6 +11,7 @@ from typing import Any, TypeVar, overload
 from ._constraint import Constraint, restores
 from ._errors import ConstraintError
 from ._files import read_bytes
+from ._framework_tools import framework_definition
 from ._locks import cache_lock
 from ._outlines import is_term, schema_text, text_constraint
 from ._schema.constraint import SchemaConstraint, compile_document
@@ -70,6 +71,8 @@ def json_schema(
         return json_schema(schema_text(source), **options._asdict())
     if isinstance(source, Constraint):
         raise ConstraintError("json_schema: this is a Constraint already. Use it as it is.")
+    if framework_definition(source) is not None:
+        raise ConstraintError("json_schema: this is a tool, not a type. For a call of it, use tools([tool]).")
     from ._pydantic.constraint import TypeConstraint  # Importing pydantic takes longer than all the rest.
 
     return TypeConstraint(source, options)

@@ -15,6 +15,7 @@ from typing import Any
 
 from .._constraint import Constraint, pickled_as, restores
 from .._errors import ConstraintError, LimitError
+from .._framework_tools import framework_definition
 from .._grammar import nodes
 from .._partial_json import partial_value
 from .._places import Place, json_places
@@ -34,20 +35,22 @@ _CALL = re.compile(r'\s*\{\s*"name"\s*:\s*("(?:[^"\\]|\\.)*")\s*,\s*"arguments"\
 def tools(functions: Iterable[Tool], **options: Any) -> Constraint[dict[str, Any]]:
     """A call of one of `functions`, written as {"name": ..., "arguments": {...}}. That dict is also the value.
 
-    Each is a Python function or an OpenAI tool definition. A function's arguments are converted to their annotated
-    types, and those that the model leaves out stay out, so the call is `function(**value["arguments"])`.
+    Each is a Python function, an OpenAI tool definition, or a tool of LangChain or LlamaIndex. A function's arguments
+    are converted to their annotated types, and those that the model leaves out stay out, so the call is
+    `function(**value["arguments"])`.
     `options` are those of `json_schema`, and apply to every tool's arguments.
     """
     for option in options.keys() - Options._fields:
         raise TypeError(f"tools() got an unexpected keyword argument {option!r}")
     options = checked_options(**options)._asdict()
-    if isinstance(functions, str | bytes | Mapping) or not isinstance(functions, Iterable):
+    if isinstance(functions, str | bytes | Mapping) or not isinstance(functions, Iterable) or framework_definition(functions):
         raise ConstraintError(f"tools: expected a list of tools, got {functions!r:.80}. Write one tool as [tool].")
     named: dict[str, Callable[..., Any] | Constraint[Any]] = {}
     definitions = {}
     for index, tool in enumerate(functions):
         place = f"tools: tool {index}"
-        definition = read_definition(tool, place) if isinstance(tool, Mapping) else None
+        written = tool if isinstance(tool, Mapping) else framework_definition(tool)
+        definition = None if written is None else read_definition(written, place)
         name = checked_text(definition["name"] if definition else function_name(tool, place), place)
         if name in named:
             raise ConstraintError(f"{place}: two tools are named {name!r}.")

@@ -142,3 +142,42 @@ def test_explain_serves_other_constraints(cli):
     assert cli("explain", "--regex", "ab{3}c?").out.endswith("\n  abbb\n")
     Path("ids.gbnf").write_text("root ::= <[5]>")
     assert "needs --model" in cli("explain", "ids.gbnf").out
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("a.txt", '["a, b", "no", 1.10]'),
+        ("a.txt", '[\n  "a, b",\n  "no",\n  "1.10"\n]\n'),
+        ("a.json", '["a, b", "no", 1.10]'),
+        ("a", '["a, b", "no", 1.10]'),
+        ("a.yaml", "# Labels\n- a, b\n- no\n- 1.10\n"),
+    ],
+)
+def test_a_file_of_choices_may_hold_an_array(cli, name, text):
+    Path(name).write_text(text)
+    assert cli("gbnf", name) == (0, lx.choice(["a, b", "no", "1.10"]).to_gbnf(), "")
+
+
+@pytest.mark.parametrize("lines", [["[PAD]"], ["[PAD]", "[CLS]"], ['["a"]', '["b"]'], ["[1] first", "[2] second"]])
+def test_lines_in_brackets_are_choices(cli, lines):
+    Path("a.txt").write_text("\n".join(lines))
+    assert cli("gbnf", "a.txt").out == lx.choice(lines).to_gbnf()
+
+
+@pytest.mark.parametrize(
+    ("name", "text"), [("a.txt", "['a', 'b']"), ("a.json", '["a", {"b": 1}]'), ("a.yaml", "- a\n- b: 1")]
+)
+def test_an_array_that_is_no_list_of_strings_is_refused(cli, name, text):
+    Path(name).write_text(text)
+    finished = cli("gbnf", name)
+    assert finished.code and name in finished.err
+
+
+def test_a_schema_may_be_yaml_or_inside_an_openapi_file(cli):
+    Path("api.yaml").write_text("openapi: 3.0.3\ncomponents:\n  schemas:\n    Age: {type: integer, format: int32}")
+    Path("age.yml").write_text("type: integer\nformat: int32")
+    assert cli("gbnf", "api.yaml#/components/schemas/Age") == cli("gbnf", "age.yml")
+    assert cli("gbnf", "age.yml").out == lx.json_schema({"type": "integer", "format": "int32"}).to_gbnf()
+    assert "format" in cli("explain", "api.yaml#/components/schemas/Age").out
+    assert "#/components/schemas/Age" in cli("gbnf", "api.yaml").err

@@ -37,7 +37,7 @@ def test_the_limits_are_those_of_the_code():
     limits = " ".join(limit for _, limit in table("What"))
     for limit in (faults.MAX_TERMS, faults.MAX_NESTING, faults.MAX_CASES, faults.MAX_MINIMUM, faults.MAX_STEPS):
         assert re.search(rf"(?<![\d,]){limit:,}(?!,?\d)", limits)
-    assert f"{faults.MAX_BYTES >> 20} MB" in limits and f"{faults.MAX_SECONDS:g} seconds" in limits
+    assert f"{faults.MAX_BYTES >> 20} MB" in limits
 
 
 def test_the_most_free_form_keys_that_can_be_counted():

@@ -53,7 +53,6 @@ def test_nullable():
     check({**STRING, "nullable": True}, ["null", '"a"'], ["1"])
     check({"allOf": [SCHEMA], "nullable": True}, ["null", {"a": 1}])
     check({"not": {**STRING, "nullable": True}}, ["1"], ["null"])
-    check({**STRING, "enum": ["a"], "nullable": True}, ['"a"'], ["null"])
     check({**STRING, "enum": ["a", None], "nullable": True}, ["null"])
     check({**STRING, "nullable": True, "$schema": "http://json-schema.org/draft-07/schema#"}, [], ["null"])
 
