@@ -78,8 +78,8 @@ class Meter:
                 self._pay(source)
 
     def _compute(self, key: Hashable, function: Callable[..., Any], arguments: tuple[Any, ...]) -> _Result:
-        outer, sources = self._sources, {}
-        self._sources = sources
+        sources: dict[Hashable, _Result] = {}
+        outer, self._sources = self._sources, sources
         before = self.steps - self._steps_in_results
         try:
             value = function(*arguments)

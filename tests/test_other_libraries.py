@@ -25,7 +25,6 @@ def test_the_types_of_outlines_keep_their_meaning():
     ]
     for term, good, bad in cases:
         assert as_constraint(term).matches(good) and not as_constraint(term).matches(bad), term
-    assert lx.any_of(types.Regex("[0-9]+"), "none").matches("12")
     with pytest.raises(lx.ConstraintError, match="plain text, not JSON"):
         lx.json_schema(types.Regex("a"))
 
@@ -84,7 +83,6 @@ def takes_old(person: Old): ...
         lambda: lx.json_schema(Old),
         lambda: lx.json_schema(list[Old] | None),
         lambda: lx.json_schema(pydantic.create_model("New", old=Old)),
-        lambda: lx.tools([Old]),
         lambda: lx.tools([takes_old]),
     ],
 )

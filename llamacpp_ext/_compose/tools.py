@@ -43,7 +43,8 @@ def tools(functions: Iterable[Tool], **options: Any) -> Constraint[dict[str, Any
     for option in options.keys() - Options._fields:
         raise TypeError(f"tools() got an unexpected keyword argument {option!r}")
     options = checked_options(**options)._asdict()
-    if isinstance(functions, str | bytes | Mapping) or not isinstance(functions, Iterable) or framework_definition(functions):
+    is_one = isinstance(functions, str | bytes | Mapping) or framework_definition(functions)
+    if is_one or not isinstance(functions, Iterable):
         raise ConstraintError(f"tools: expected a list of tools, got {functions!r:.80}. Write one tool as [tool].")
     named: dict[str, Callable[..., Any] | Constraint[Any]] = {}
     definitions = {}

@@ -67,7 +67,7 @@ def load(text: str, source: str, start: str, importer: Importer) -> Grammar:
     text = text.removeprefix("\ufeff")
     builder = GrammarBuilder(import_paths=[importer])
     try:
-        check_terminals(_parse_grammar(text, source))
+        check_terminals(_parse_grammar(text, source))  # type: ignore[no-untyped-call]
         builder.load_grammar(text, source)
         definitions = builder.build()
         check_rules(definitions)

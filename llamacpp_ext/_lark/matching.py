@@ -113,7 +113,8 @@ class _Machine:
     def closure(self, threads: Iterable[_Thread], previous: int) -> _Threads:
         """Follows each thread, depth first, to the instructions that read or match."""
         found: dict[_Thread, None] = {}
-        stack: list[tuple[_Thread, frozenset[int]]] = [(thread, frozenset()) for thread in threads][::-1]
+        stack: list[tuple[_Thread, frozenset[int]]] = [(thread, frozenset()) for thread in threads]
+        stack.reverse()
         seen = set()
         while stack:
             thread, entered = entry = stack.pop()
@@ -130,7 +131,8 @@ class _Machine:
             elif kind is Kind.ENTER:
                 entered |= {at}
             elif kind is Kind.LEAVE:  # `re` leaves a loop after an empty iteration.
-                targets, entered = (targets[targets[2] in entered],), entered - {targets[2]}
+                loop = targets[2]
+                targets, entered = (targets[loop in entered],), entered - {loop}
             elif kind is Kind.BEHIND:
                 targets = targets if bool(self.masks[at] & previous) != negated else ()
             elif kind is Kind.AHEAD:

@@ -16,7 +16,7 @@ from typing import Any
 from .._constraint import FieldText
 from .._errors import ConstraintError, LimitError
 from .._outlines import is_term, text_constraint
-from . import containers, network, numeric, records, strings, temporal
+from . import containers, defaultdicts, network, numeric, records, strings, temporal
 from .builtin import checks_of, convert_builtin, own_name
 from .choices import choice
 from .declared import has_declarations, with_declarations
@@ -55,10 +55,6 @@ _COMPOUNDS: dict[str, tuple[Callable[[Core, Scope, Convert], Schema], tuple[str,
     "call": (records.call, ()),
 }
 _SEVERAL_SPELLINGS = ("complex", "url", "multi-host-url")
-_INSTANCES = (
-    *("bytes", "complex", "decimal", "fraction", "uuid", "date", "time", "datetime", "timedelta", "enum"),
-    *("tuple", "set", "frozenset", "deque", "frozendict", "ordered-dict", "counter", "dataclass", "lax-or-strict"),
-)
 _MOST_DEFINITIONS = 20_000
 
 
@@ -90,7 +86,9 @@ class Converter:
         if "config" in core:
             scope = replace(scope, config=core["config"])
         if scope.is_parsed:
-            _refuse_if_strict(core, scope)
+            defaultdicts.refuse_if_strict(core, scope)
+        if scope.is_reread:
+            defaultdicts.refuse_if_changed(core, scope)
         if kind in _SCALARS:
             convert, enforced = _SCALARS[kind]
             self.depends_on_clock |= "now_op" in core
@@ -174,7 +172,7 @@ class Converter:
         name = own_name(function)
         if name is not None and (schema := convert_builtin(name, core, scope)) is not None:
             return schema
-        if name == "defaultdict_validator":
+        if defaultdicts.is_validator(core):
             scope = replace(scope, is_parsed=True)
         if name is None:
             # The result may be of any type, unless the function is a class, such as Counter.
@@ -196,6 +194,8 @@ class Converter:
                 scope = scope.checking(Check(name, inner[name]) for name in (*_LENGTH, *_CLEANING) if inner.get(name))
             elif step["type"] == "is-instance" and step["cls"] is Hashable:
                 scope = replace(scope, hashable=True)
+            elif defaultdicts.is_validator(step):
+                scope = replace(scope, is_reread=True)
         return self.convert(steps[0], scope)
 
     def _json_text(self, core: Core, scope: Scope) -> Schema:
@@ -231,17 +231,6 @@ class Converter:
             name = f"{name}-{len(self._definitions)}"
         self._definitions[name] = schema
         return f"#/$defs/{name}"
-
-
-def _refuse_if_strict(core: Core, scope: Scope) -> None:
-    """From Python, strict mode takes only an instance of the type, and JSON parses to few types."""
-    kind = core["type"]
-    if kind in _INSTANCES or (scope.is_key and kind in ("int", "float", "bool")):
-        if core.get("strict", scope.config.get("strict")):
-            raise NoJsonForm(
-                f"{scope.path}: inside a defaultdict Pydantic validates Python values and not JSON, so no JSON passes "
-                "this strict type.\nUse a dict, or set strict=False here."
-            )
 
 
 def _outlines_term(core: Core) -> Any:

@@ -97,7 +97,8 @@ def _refuse_version_1(annotation: Any) -> None:
                 f"pydantic.BaseModel, or pass {part.__name__}.schema() and give the value to {part.__name__}.parse_obj."
             )
         fields = getattr(part, "__pydantic_fields__", {}).values() if is_class else ()
-        for inner in (*get_args(part), *(each.annotation for each in fields)):
+        annotations = getattr(part, "__annotations__", {}).values() if is_class else ()
+        for inner in (*get_args(part), *annotations, *(each.annotation for each in fields)):
             if id(inner) not in seen:
                 seen.add(id(inner))
                 pending.append(inner)

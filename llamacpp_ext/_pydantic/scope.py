@@ -51,10 +51,22 @@ class Scope:
     """The names of a union's discriminator field, which must be written even if it has a default."""
     is_parsed: bool = False
     """Pydantic validates a Python value here, and not the JSON. It does so inside a defaultdict."""
+    is_reread: bool = False
+    """Pydantic validates the JSON here, and then its own result again. It does so inside a strict defaultdict."""
 
     def child(self, *steps: str | int, is_key: bool = False, hashable: bool = False, distinct: bool = False) -> Scope:
         path = self.path + "".join(f"/{pointer_step(step)}" for step in steps)
-        return Scope(path, self.options, self.config, (), is_key, hashable, distinct, is_parsed=self.is_parsed)
+        return Scope(
+            path,
+            self.options,
+            self.config,
+            (),
+            is_key,
+            hashable,
+            distinct,
+            is_parsed=self.is_parsed,
+            is_reread=self.is_reread,
+        )
 
     def part(self, *steps: str | int) -> Scope:
         """A child that is hashed and compared as a part of this value."""

@@ -25,6 +25,7 @@ BENCHMARKS = {
     "families": "families.beside_llguidance",
     "lark": "lark.beside_llguidance",
     "plugin": "plugin.beside_stock",
+    "neighbours": "neighbours.cached_step",
     "growth": "families.growth",
     "choices": "choices.scaling",
     "mood": "choices.mood",

@@ -19,9 +19,12 @@ PROSE = (
     "the quick grey fox crossed the frozen river at dawn and vanished among the birches while the hounds were still "
     "searching along the southern bank"
 )
-SENTENCES = f"{PROSE.capitalize()}. Nobody saw it again that winter, though 12 farmers kept watch. By spring it was a tale."
+SENTENCES = (
+    f"{PROSE.capitalize()}. Nobody saw it again that winter, though 12 farmers kept watch. By spring it was a tale."
+)
 WORDS = r"(\w+\s?){1,50}"
-# Patterns that can split a text in very many ways. Where llguidance gives up on one, its figures for WORDS stand in.
+# Patterns that can split a text in very many ways. llguidance gives up on each. Its figures are those of the steps that
+# it took, and where it took none, those for WORDS.
 AMBIGUOUS = {
     WORDS: PROSE,
     r"(\S+\s*){1,200}": SENTENCES,
@@ -79,13 +82,11 @@ def beside_llguidance(every: int) -> Figures:
         peer = "llguidance"
         if spec.source == WORDS:
             stand_in = theirs
-        if spec.kind == "regex" and spec.source in AMBIGUOUS and not theirs.passed:
-            theirs, peer = stand_in, f"llguidance on `{WORDS}`"
+        if spec.kind == "regex" and spec.source in AMBIGUOUS:
+            if not theirs.steps:
+                theirs, peer = stand_in, f"llguidance on `{WORDS}`"
         elif len(theirs.steps) < 0.99 * len(ours.steps):
             raise SystemExit(f"{name}: llguidance fails it.")
-        else:
-            # llguidance's greedy lexer refuses the last few tokens of the program, so only the steps of both count.
-            del ours.steps[len(theirs.steps) :]
         if not ours.passed:
             raise SystemExit(f"{name}: llamacpp-ext fails it.")
         yield Figure(f"{name}: step, mean", mean_step([ours]), peer, mean_step([theirs]), "µs", 1.0)

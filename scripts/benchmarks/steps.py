@@ -50,10 +50,10 @@ def beside_llguidance(every: int) -> Figures:
     by_engine = replay_all([Ours(), Llguidance()], maskbench(every))
     times = common_times(by_engine)
     steps, first_masks = [each.steps for each in times], [each.first_masks for each in times]
-    yield compare("Step", steps, "llguidance", None, 0.1)
+    yield compare("Step", steps, "llguidance", None, 0.05)
     yield compare("Step", steps, "llguidance", 99, 0.1)
     yield compare("Cold step", [each.cold_steps for each in times], "llguidance", None, 0.15)
-    yield compare("First mask", first_masks, "llguidance", 50, 0.5)
+    yield compare("First mask", first_masks, "llguidance", 50, 0.3)
     yield compare("First mask", first_masks, "llguidance", 99, 1.0)
     for name, counted in (
         ("Schemas passed", "passed"),

@@ -92,7 +92,7 @@ def test_approximate_is_a_flag(cli):
         ("a.gbnf", b'root ::= a\na ::= "x" (', ["a.gbnf", "line 2"]),
         ("a.txt", b"\r\n \r\n", ["a.txt", "no options"]),
         ("a.txt", b"tea\ncaf\xe9", ["a.txt, line 2", "UTF-8"]),
-        ("a.yaml", b"type: object", ["a.yaml", "what kind"]),
+        ("a.toml", b"type = 1", ["a.toml", "what kind"]),
         ("broken.py", b"1 / 0", ["broken.py:Class"]),
     ],
     ids=lambda value: str(value)[:20],

@@ -349,21 +349,17 @@ def test_random_outputs_validate(name):
         adapter.validate_json(random_text(constraint, VOCABULARY, rng, spare_tokens))
 
 
-def in_defaultdict(key, value):
-    return where(collections.defaultdict[key, value], min_length=1)
+def in_defaultdict(key, item):
+    return where(collections.defaultdict[key, where(list[item], min_length=1, default_factory=list)], min_length=1)
 
 
 SURROUNDINGS = {
     "strict": lambda inner: configured(inner, strict=True),
-    "strict in a defaultdict": lambda inner: in_defaultdict(
-        str, where(list[configured(inner, strict=True)], min_length=1)
-    ),
+    "strict in a defaultdict": lambda inner: in_defaultdict(str, configured(inner, strict=True)),
     "key of a strict defaultdict": lambda inner: configured(
         Annotated[in_defaultdict(inner, int), p.Strict(False)], strict=True
     ),
-    "defaultdict in strict": lambda inner: configured(
-        in_defaultdict(str, where(list[inner], min_length=1)), strict=True
-    ),
+    "defaultdict in strict": lambda inner: configured(in_defaultdict(str, inner), strict=True),
     "cleaned": lambda inner: configured(inner, str_max_length=40, str_strip_whitespace=True, str_to_upper=True),
     "key": lambda inner: where(dict[inner, Literal[0]], min_length=1),
     "set": lambda inner: where(set[inner], min_length=1),

@@ -19,6 +19,7 @@ from .references import Document, Registry, is_yaml, read_document
 _MAX_PATH = 300
 _TEXT = "the schema"
 _WITH_POINTER = re.compile(r"(.+?\.(?:json|ya?ml))#(.*)", re.IGNORECASE)
+_YAML_KEY = re.compile(r"\s*(?:---\s|[\w$]+:\s)")
 _FORMAT_TYPES = ("json_schema", "json_object")
 
 
@@ -35,6 +36,8 @@ def load(source: object) -> Document | None:
     if isinstance(source, str):
         if re.fullmatch(r"[^{}\n]+\.(?:json|ya?ml)(?:#.*)?", source):
             raise ConstraintError(f"{source!r} is read as JSON text. To read that file, pass Path({source!r}).")
+        if _YAML_KEY.match(source):
+            raise ConstraintError("A schema's text must be JSON, and this looks like YAML. Pass a .yaml file's Path.")
         return _unwrapped(Document(parse_json(source, _TEXT), None, source))
     return _unwrapped(Document(dict(source))) if isinstance(source, Mapping) else None
 

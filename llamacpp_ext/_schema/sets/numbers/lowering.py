@@ -184,7 +184,7 @@ def _stepped_scientific(side: Side, step: Exact | None, avoided: list[Exact], ca
             *within(unit, min(highest, 10 * unit - step / 10**caps.mantissa_places), caps.mantissa_places)
         )
         mark = ranges.exponents(exponent, exponent, caps.exponent_digits)
-        whole_steps = determinize(sequence(Lexeme(multiples(step / unit)), mark))
+        whole_steps = determinize(sequence(Lexeme(multiples(step * power_of_ten(-exponent))), mark))
         options.append(Lexeme(intersect(determinize(shape), whole_steps)))
     return alternation(*options)
 
