@@ -1,4 +1,4 @@
-"""A Pydantic model constrains a llama.cpp model. Usage: python examples/character.py MODEL.gguf"""
+"""Extracts a Pydantic model from a text. Usage: python examples/character.py MODEL.gguf"""
 
 import sys
 from enum import Enum
@@ -33,8 +33,8 @@ class Character(BaseModel):
 
 def main(model_path: str) -> None:
     llm = lx.Llama(model_path, verbose=False)
-    request = "Invent a knight for a role-playing game. Give the name, age, armor, weapon and strength as JSON."
-    result = lx.generate(llm, [{"role": "user", "content": request}], Character, max_tokens=200, temperature=0.7)
+    text = "Roland is a knight aged 34, with a strength of 17. He wears plate armor, and his weapon is a mace."
+    result = lx.extract(llm, text, Character, max_tokens=200)
     print(result.value.model_dump_json(indent=2))
 
 

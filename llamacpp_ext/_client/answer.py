@@ -15,9 +15,11 @@ from .._constraint import Constraint
 from .._engine.scanner import Mismatch
 from .._errors import BackendError, BudgetError
 from .._generation.budget.hurried import owning_up, values_between
+from .._generation.options import Settings
 from .._generation.result import Result
 from .._generation.stops import Stops
 from .._quotes import spans_of
+from .confidence import Step, confidence_of
 from .endpoints import Piece
 
 
@@ -31,7 +33,7 @@ class Answer:
         spell: Callable[[list[int]], str | None],
         server: str,
         approximate: bool,
-        on_budget: str,
+        settings: Settings,
     ) -> None:
         self._constraint = constraint
         # Only the plugin, which knows the vocabulary, can follow a grammar that names tokens by id.
@@ -40,7 +42,8 @@ class Answer:
         self._spell = spell
         self._server = server
         self._approximate = approximate
-        self._on_budget = on_budget
+        self._settings = settings
+        self._steps: list[Step] = []
         self._text = ""
         self._tokens: list[int] = []
         self._token_starts: list[int] = []
@@ -72,6 +75,7 @@ class Answer:
         self._token_starts += [len(self._text)] * len(piece.tokens)
         self._text += piece.text
         self._tokens += piece.tokens
+        self._steps += piece.steps
         # A stream leaves out the tokens that end inside a character.
         self._has_all_tokens = piece.token_count in (None, len(self._tokens))
         if piece.is_last and piece.is_cut:
@@ -104,15 +108,21 @@ class Answer:
 
     def _result(self, text: str, reason: Literal["stop", "budget", "length"]) -> Result[Any]:
         constraint, tokens = self._constraint, self._tokens_of(text)
+        confidence = confidence_of(constraint, text, self._steps) if self._settings.confidence else {}
+        if confidence is None:
+            raise BackendError(
+                f"{self._server}: confidence=True needs each token's probability, and the server did not tell them."
+            )
         if constraint is None:
-            return Result(text, text, tokens, reason)
-        return Result(constraint._value(text), text, tokens, reason, spans=spans_of(constraint, text))
+            return Result(text, text, tokens, reason, confidence=confidence)
+        value, spans = constraint._value(text), spans_of(constraint, text)
+        return Result(value, text, tokens, reason, spans=spans, confidence=confidence)
 
     def _owning_up(self, result: Result[Any], last: Piece) -> Result[Any]:
         hurried = [""] if result.finish_reason == "length" else []
         if last.is_steered and self._constraint is not None:
             hurried = values_between(self._constraint, result.text, *last.steered_at or (0, len(result.text)))
-        return owning_up(result, hurried, self._on_budget)
+        return owning_up(result, hurried, self._settings.on_budget)
 
     def _mend(self, *, whole: bool) -> Mismatch | None:
         """The text's fault, if any. A grammar matches a control token by its spelling, which the server then drops."""

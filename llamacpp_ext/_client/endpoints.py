@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 
 from .._chat.markup import without_start
 from .._errors import BackendError
+from .confidence import Step, read_steps
 from .connection import Connection, NoSuchEndpointError
 from .plain_text import BREAK, tokens_around_breaks
 
@@ -29,6 +30,8 @@ class Piece(NamedTuple):
     """Whether the plugin reports that the budget shaped the answer."""
     steered_at: tuple[int, int] | None = None
     """The first and the last offset in the whole answer at which it did, if those are known."""
+    steps: tuple[Step, ...] = ()
+    """The probabilities of its tokens, if they were asked for."""
 
 
 class EchoedMessages(list[dict[str, Any]]):
@@ -147,16 +150,18 @@ def _model_field(model: str | None) -> dict[str, str]:
 def _completion_piece(event: dict[str, Any], is_stream: bool) -> Piece:
     is_cut = event.get("stop_type") in ("limit", "word") or bool(event.get("stopped_limit"))
     is_last = bool(event.get("stop")) or not is_stream
-    return Piece(
-        _text(event["content"]), list(event.get("tokens") or ()), event.get("tokens_predicted"), is_last, is_cut
-    )
+    text, tokens = _text(event["content"]), list(event.get("tokens") or ())
+    # The last event of a stream lists nothing new.
+    steps = () if is_stream and is_last else read_steps(event.get("completion_probabilities"))
+    return Piece(text, tokens, event.get("tokens_predicted"), is_last, is_cut, steps=steps)
 
 
 def _chat_piece(event: dict[str, Any], is_stream: bool) -> Piece:
     choice = event["choices"][0] if event["choices"] or not is_stream else {"delta": {}}
     text = _text(choice["delta" if is_stream else "message"].get("content") or "")
     reason = choice.get("finish_reason")
-    return Piece(text, [], None, reason is not None or not is_stream, reason == "length")
+    steps = read_steps((choice.get("logprobs") or {}).get("content"))
+    return Piece(text, [], None, reason is not None or not is_stream, reason == "length", steps=steps)
 
 
 def _text(content: object) -> str:

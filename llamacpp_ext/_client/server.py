@@ -19,6 +19,7 @@ from .._generation.arguments import (
     is_batch,
     paired,
 )
+from .._generation.budget.second_try import with_second_try
 from .._generation.described import described
 from .._generation.extraction import Extraction
 from .._generation.images import Images, load_images, with_image_urls
@@ -101,15 +102,19 @@ class Server:
         """
 
         def answer(prompt: Prompt, images: Images | None) -> Result[Any]:
-            *_, result = self._request(prompt, spec, options | {"images": images}, stream=False)
-            return result
+            def within(max_tokens: int | None) -> Result[Any]:
+                changed = {"images": images, "max_tokens": max_tokens, "on_budget": "hurry"}
+                *_, result = self._request(prompt, spec, options | changed, stream=False)
+                return result
+
+            return with_second_try(within, spec, settings, self._tokens)
 
         prompts, entries = paired(prompt, options.pop("images", None))
+        shared = {name: value for name, value in options.items() if name != "approximate"}
+        settings, spec = Settings.of(shared, "Server.generate"), None if spec is None else as_constraint(spec)
         if not is_batch(prompt):
             return answer(prompt, entries[0])
-        shared = {name: value for name, value in options.items() if name != "approximate"}
-        parallel, spec = Settings.of(shared, "Server.generate").parallel, None if spec is None else as_constraint(spec)
-        return in_threads([partial(answer, *pair) for pair in zip(prompts, entries, strict=True)], parallel)
+        return in_threads([partial(answer, *pair) for pair in zip(prompts, entries, strict=True)], settings.parallel)
 
     def stream(self, prompt: Prompt, spec: Any = None, **options: Unpack[_Options]) -> Iterator[Result[Any]]:
         """As `generate`, but yields the answer as it grows. Leaving the loop early cancels the request."""
@@ -155,6 +160,11 @@ class Server:
     def __repr__(self) -> str:
         return f"Server({self._connection.name!r})"
 
+    def _tokens(self, text: str) -> list[int]:
+        from .endpoints import tokenize
+
+        return tokenize(self._connection, text, self._model)
+
     def _check(self, constraint: Constraint[Any], approximate: bool) -> None:
         """Raises now what every request with this constraint would."""
         self._plugin.check(constraint, lambda: grammar_fields(constraint, approximate))
@@ -163,6 +173,7 @@ class Server:
         """Checks the arguments now. The request is sent when the first result is asked for."""
         from .answer import Answer
         from .chat import Chat, Results
+        from .confidence import LISTED_TOKENS
         from .endpoints import request_pieces, spell_tokens, vocabulary_size
 
         images, approximate = options.pop("images", None), options.pop("approximate", False)
@@ -172,8 +183,6 @@ class Server:
         constraint = None if spec is None else as_constraint(spec)
         checked = checked_prompt(prompt)
         checked = described(checked, constraint) if settings.describe else checked
-        if settings.confidence:
-            raise TypeError("A Server cannot take confidence=True.")
         if pictures := load_images(images, "llamacpp"):
             messages = [{"role": "user", "content": checked}] if isinstance(checked, str) else checked
             checked = with_image_urls(messages, pictures)
@@ -195,15 +204,15 @@ class Server:
 
         def ask(prompt: Any, constraint: Constraint[Any] | None, body: dict[str, Any], *, is_answer: bool) -> Results:
             # The server would cut at a stop string wherever it falls, so they are looked for here, in a stream.
-            stops = Stops(settings.stop if is_answer else (), constraint)
-            body = body | {"stream": stream or bool(stops)}
+            own = settings if is_answer else Settings()
+            stops = Stops(own.stop, constraint)
+            body = body | {"stream": stream or bool(stops)} | ({"n_probs": LISTED_TOKENS} if own.confidence else {})
             if constraint is None:
                 pieces = request_pieces(connection, prompt, body)
             else:
                 pieces = self._plugin.pieces(prompt, body, constraint, lambda: grammar_fields(constraint, approximate))
             with closing(pieces):
-                on_budget = settings.on_budget if is_answer else "hurry"
-                answer = Answer(constraint, stops, spell, connection.name, approximate, on_budget)
+                answer = Answer(constraint, stops, spell, connection.name, approximate, own)
                 yield from answer.results(pieces, partial=stream)
 
         def results() -> Iterator[Result[Any]]:

@@ -28,16 +28,16 @@ class Labels(Constraint[Any]):
     """The options of `spec` as a model says them, without JSON's quotation marks. It lives for one call."""
 
     def __init__(self, spec: Constraint[Any], texts: dict[str, str]) -> None:
-        super().__init__(Literals(tuple(texts)))
         self._spec, self._texts = spec, texts
         self.spellings = {label[:1].upper() + label[1:]: label for label in texts} | {label: label for label in texts}
         """A model tends to begin its answer with a capital, and means the same by it."""
+        super().__init__(Literals(tuple(self.spellings)))
 
     def describe(self) -> str:
         return "\n".join([*self._spec._notes(), f"Answer with one of these and nothing else: {listed([*self._texts])}"])
 
     def _value(self, text: str) -> Any:
-        return self._spec._value(self._texts[text])
+        return self._spec._value(self._texts[self.spellings[text]])
 
     def _text_for(self, value: Any) -> str:
         text = self._spec._text_for(value)

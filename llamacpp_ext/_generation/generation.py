@@ -21,6 +21,7 @@ from .._places import text_places
 from .._quotes import spans_of
 from .budget.fairness import FairBudget
 from .budget.hurried import owning_up, steered_values
+from .budget.shortening import can_be_edited
 from .confidence import Confidence
 from .model import EncodedPrompt, Logits, shared_length
 from .options import Settings
@@ -63,7 +64,7 @@ class Generation:
         self._confidence = Confidence(vocabulary) if settings.confidence else None
         self._detours: Detours | None = None
         self._fairness: FairBudget | None = None
-        if can_go_back and constraint is not None and tables is not None and _can_be_edited(constraint):
+        if can_go_back and constraint is not None and tables is not None and can_be_edited(constraint):
             self._detours = Detours(constraint, vocabulary, settings.sampling, seed)
             self._fairness = FairBudget(constraint, tables, max_tokens, context_room)
         self.room = max_tokens if self._fairness is None else self._fairness.room
@@ -223,8 +224,3 @@ class Generation:
         mask = np.empty(self._vocabulary._mask_words, np.int32)
         matcher.fill_mask(mask)
         return int.from_bytes(mask.tobytes(), "little").bit_count() == len(self._vocabulary.end_tokens)
-
-
-def _can_be_edited(constraint: Constraint[Any]) -> bool:
-    """Whether other JSON texts can be tried on it. The callback of a dynamic part must see only what was written."""
-    return constraint._holds_json and not (constraint._program.names_token_ids or constraint._program.callbacks)

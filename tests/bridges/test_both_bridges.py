@@ -41,6 +41,7 @@ def real(bridge, smollm, tokenizer, mlx_smollm):
 
 def test_only_the_documented_names_are_public(bridge):
     assert [name for name in dir(bridge) if name[0] != "_"] == [
+        "extract",
         "generate",
         "logits_processor",
         "rank",

@@ -62,7 +62,9 @@ def test_the_examples_run(name, capsys, monkeypatch):
     example["main"](str(smollm_gguf()))
     output = capsys.readouterr().out
     if name == "character":
-        Character.model_validate_json(output)
+        assert Character.model_validate_json(output) == Character(
+            name="Roland", age=34, armor="plate", weapon="mace", strength=17
+        )
     else:
         fixed, narrowed = output.splitlines()
         assert len(example["OPTIONS"]) == 2000

@@ -46,6 +46,11 @@ class _Lever(NamedTuple):
     """The level at which it changes nothing."""
 
 
+def can_be_edited(constraint: Constraint[Any]) -> bool:
+    """Whether other JSON texts can be tried on it. The callback of a dynamic part must see only what was written."""
+    return constraint._holds_json and not (constraint._program.names_token_ids or constraint._program.callbacks)
+
+
 def is_prose(value: str) -> bool:
     return value.count(" ") >= _PROSE_SPACES or len(value.encode()) >= _PROSE_BYTES
 
