@@ -1,10 +1,10 @@
 """Scores a model's tool calls on the Berkeley Function Calling Leaderboard, constrained and unconstrained.
 
 Both answers to a request have the same prompt, and are greedy. An unconstrained answer's calls are the JSON objects
-between `<tool_call>` tags, so the model must write those. With `--answers`, each pair is kept as it comes, and a second
-run does only what the file lacks.
+between `<tool_call>` tags, so the model must write those. An answer that has begun no call after 32 tokens counts as
+having none. With `--answers`, each pair is kept as it comes, and a second run does only what the file lacks.
 
-    python -m scripts.score_calls model.gguf [--count 64] [--threads N] [--answers FILE]
+    python -m scripts.score_calls model.gguf [--count 60] [--threads N] [--answers FILE]
 """
 
 import argparse
@@ -20,9 +20,14 @@ from pathlib import Path
 import jsonschema
 
 import llamacpp_ext as lx
+from llamacpp_ext._generation.call import Call
+from llamacpp_ext._generation.model import CachedSequence, Query
+from llamacpp_ext._generation.options import Settings
+from llamacpp_ext._llama.model import LlamaModel
 from scripts.datasets import DATA, read_set
 
 MAX_TOKENS = 256
+MOST_PROSE = 32
 WAYS = ("constrained", "unconstrained")
 EGGS = "I have 7 boxes of 12 eggs, and 9 eggs break. How many whole eggs are left? Answer as JSON."
 COUNT = {"type": "object", "properties": {"answer": {"type": "integer"}}, "required": ["answer"]}
@@ -50,9 +55,27 @@ def written_calls(text):
     return calls
 
 
+def generated(llm, messages, **options):
+    for result in lx.stream(llm, messages, max_tokens=MAX_TOKENS, **options):
+        if len(result.tokens) >= MOST_PROSE and "<tool_call>" not in result.text:
+            break
+    return result
+
+
+def is_the_free_answer(llm, messages, variables, result):
+    """Whether each token, and the end, is the free model's best one. That takes one pass instead of one a token."""
+    model = LlamaModel(llm)
+    prompt = Call(model, None, Settings(chat_template_kwargs=variables)).start(messages).prompt
+    (rows,) = model.logits([Query(CachedSequence(prompt, MAX_TOKENS), result.tokens, len(result.tokens) + 1)])
+    *best, last = rows.argmax(axis=1).tolist()
+    return best == result.tokens and (result.finish_reason is None or last in model.vocabulary.end_tokens)
+
+
 def answer(llm, row, definitions):
-    result = lx.generate(llm, row["messages"], tools=row["tools"], max_tokens=MAX_TOKENS)
-    free = lx.generate(llm, row["messages"], chat_template_kwargs={"tools": definitions}, max_tokens=MAX_TOKENS)
+    messages, variables = row["messages"], {"tools": definitions}
+    free = result = generated(llm, messages, tools=row["tools"])
+    if not is_the_free_answer(llm, messages, variables, result):
+        free = generated(llm, messages, chat_template_kwargs=variables)
     return {
         "name": row["name"],
         "constrained": {"text": result.text, "calls": [(call.name, call.arguments) for call in result.tool_calls]},
@@ -95,7 +118,7 @@ def count_eggs(llm):
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("model")
-    parser.add_argument("--count", type=int, default=64)
+    parser.add_argument("--count", type=int, default=60)
     parser.add_argument("--threads", type=int)
     parser.add_argument("--answers", type=Path)
     parser.add_argument("--eggs", action="store_true", help="ask for a sum with and without thinking, and nothing else")
