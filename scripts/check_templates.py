@@ -44,6 +44,7 @@ TOOLS = [
 ]
 THOUGHTS = [
     *((f"<{name}>", f"</{name}>") for name in ("think", "seed:think", "mm:think", "ifm|think", "think:opensource")),
+    ("<|inner_prefix|>", "<|inner_suffix|>"),
     ("[THINK]", "[/THINK]"),
     ("<|START_THINKING|>", "<|END_THINKING|>"),
     ("<|channel>thought", "<channel|>"),
@@ -59,12 +60,13 @@ THOUGHTS = [
 def rendered_calls(source, calls):
     """Each way in which the template renders a turn with `calls`: templates differ in what they take."""
     formatter = Jinja2ChatFormatter(source, "</s>", "<s>", add_generation_prompt=False)
-    for content, read in product(("", None), (json.loads, str)):
+    given = ({"tools": TOOLS}, {"functions": "", "datetime": ""})
+    for content, read, variables in product(("", None), (json.loads, str), given):
         functions = [{**call["function"], "arguments": read(call["function"]["arguments"])} for call in calls]
         listed = [{**call, "function": function} for call, function in zip(calls, functions, strict=True)]
         turn = {"role": "assistant", "content": content, "reasoning_content": "", "tool_calls": listed}
         with suppress(Exception):
-            yield formatter(messages=[*MESSAGES, turn], tools=TOOLS).prompt.rpartition(QUESTION)[2]
+            yield formatter(messages=[*MESSAGES, turn], **variables).prompt.rpartition(QUESTION)[2]
 
 
 def squeezed(text):
@@ -95,11 +97,13 @@ def check_thinking(llm, source, rename):
     """Whether the template thinks. Raises if an answer stands inside the thoughts, or a thought outside them."""
     pairs = [tuple(map(rename, pair)) for pair in THOUGHTS]
     opening, closing = next((pair for pair in pairs if all(part.strip() in source for part in pair)), (None, None))
-    for thinking in (None, 3):
+    for thinking in (3, None):
         with saying("hmm" if thinking else None) as transcript:
             result = lx.generate(llm, MESSAGES, lx.choice(["ANSWER"]), thinking=thinking, max_tokens=200)
         assert (result.text, result.reasoning) == ("ANSWER", thinking and "hmm")
         turn = (transcript.prompt + transcript.output).rpartition(QUESTION)[2].partition("ANSWER")[0]
+        if not opening and rename is str:  # Some templates put a tag together from pieces, which keep their names.
+            opening, closing = next((pair for pair in pairs if pair[0] in turn), (None, None))
         if opening and (thinking or opening in turn):
             thoughts = r"\s*(?:<[^<>]*>)?hmm" if thinking else ""
             assert re.search(f"{re.escape(opening)}{thoughts}.*{re.escape(closing)}", turn, re.DOTALL), turn

@@ -18,6 +18,8 @@ class Thoughts:
     """What the template adds to its prompt when thinking is switched off."""
     instruction: str = ""
     """What a model is told if the format is not its own."""
+    footer: str = ""
+    """What follows an answer only when thoughts precede it."""
 
 
 @dataclass(frozen=True)
@@ -103,3 +105,5 @@ class Format:
     footer: str = ""
     calls: Calls = FALLBACK_CALLS
     habits: Habits = field(default_factory=Habits)
+    blanks: tuple[str, ...] = ()
+    """The variables of a template that fails unless it is given them. They are empty unless the caller sets them."""

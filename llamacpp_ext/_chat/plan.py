@@ -94,7 +94,8 @@ class Plan:
     def for_template(self, messages: list[Message]) -> tuple[list[Message], dict[str, Any]]:
         """The messages as the template takes them, and its variables."""
         format, tools = self.format, self.options.tools
-        variables = dict.fromkeys(format.switches, self.thinks or self.spec_has_format) | dict(self._variables)
+        switches = dict.fromkeys(format.switches, self.thinks or self.spec_has_format)
+        variables: dict[str, Any] = {**dict.fromkeys(format.blanks, ""), **switches, **self._variables}
         messages = for_template(messages, format)
         instructions = []
         if tools is not None:
@@ -168,7 +169,7 @@ class Plan:
             closing=self._thoughts.closing if self.thinks else "",
             thought_limit=options.thought_limit,
             header=format.header,
-            footer=format.footer,
+            footer=format.footer or (self._thoughts.footer if self.thinks else ""),
             reserved=tuple(reserved),
             openings=tuple(tag[0] for tag in tags(self._thoughts.opening)[:1] if is_native and not format.header),
             special=special,

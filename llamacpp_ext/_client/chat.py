@@ -129,7 +129,9 @@ class Chat:
         if limit != 0:
             end = turn.end_of_thoughts
             fields = {"n_predict": limit or -1, "stop": [end], "preserved_tokens": TAG.findall(end) or [end]}
-            with closing(self._ask(prompt, None, self._body | fields | {"grammar": _ANY_TEXT}, is_answer=False)) as thoughts:
+            with closing(
+                self._ask(prompt, None, self._body | fields | {"grammar": _ANY_TEXT}, is_answer=False)
+            ) as thoughts:
                 for thought in thoughts:
                     if thought.finish_reason is None and thought.text.strip():
                         yield Result(None, "", [], None, reasoning=thought.text.strip())

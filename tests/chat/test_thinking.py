@@ -37,6 +37,8 @@ def test_the_answer_stands_past_the_header_and_the_thoughts(model, name, before)
         (QWEN_3, "assistant\n<think>\n", "\n</think>\n\n"),
         (QWEN_3_5, "assistant\n<think>\n", "\n</think>\n\n"),
         (GPT_OSS, "<|channel|>analysis<|message|>", "<|end|><|start|>assistant<|channel|>final<|message|>"),
+        ("Apertus-8B-Instruct", "<|inner_prefix|>", "<|inner_suffix|>"),
+        ("ibm-granite-granite-3.3-2B-Instruct", "<think>", "</think><response>"),
         (PLAIN, "Let me think step by step.\n", "\n\nFinal answer:\n"),
     ],
 )

@@ -30,6 +30,10 @@ def format_of(template: Template | None) -> Format:
 
     calls = turns.native_calls()
     habits = replace(habits, renders_calls=calls is not None)
+    if calls is None and not template.may_mutate and ".append(" in template.source:
+        # The Python hosts cannot render such a template's calls, so earlier ones are written into the content.
+        freer = format_of(template._replace(may_mutate=True))
+        calls = freer.calls if freer.habits.renders_calls and not (freer.calls.tagged or freer.header) else None
     if calls is None and habits.lists_tools:
         calls = read_example(renderer.whole([USER], tools=TOOLS) or "")
     habits = replace(habits, explains_calls=calls is not None and habits.lists_tools)
@@ -45,7 +49,7 @@ def format_of(template: Template | None) -> Format:
             skipping += closing
     if calls is not None and header:
         calls = replace(calls, other_first=_recipient_last(calls.first, header))
-    return Format(switches, thoughts, skipping, header, turns.footer, calls or FALLBACK_CALLS, habits)
+    return Format(switches, thoughts, skipping, header, turns.footer, calls or FALLBACK_CALLS, habits, renderer.blanks)
 
 
 def _recipient_last(first: str, header: str) -> str | None:

@@ -30,14 +30,20 @@ class Renderer:
     def __init__(self, template: Template) -> None:
         self.template = template
         self._defaults: dict[str, Any] = {}
+        self.blanks: tuple[str, ...] = ()
         if template.render([USER], {}) is None:
             self._defaults["tools"] = TOOLS
+            if template.render([USER], self._defaults) is None:
+                self.blanks = tuple(template.own_variables())
+                self._defaults = dict.fromkeys(self.blanks, "")
+        # One that fails on any tools is given none, and may still render calls.
+        self._overrides = {"tools": None} if template.render([USER], self._defaults | {"tools": TOOLS}) is None else {}
         spellings = [template.eos_token, *(end for end in END_SPELLINGS if end in template.source)]
         roles = roles_by_spelling({spelling: token for token, spelling in enumerate(spellings)}, [0])
         self._ends = [spellings[token] for token in roles.end if spellings[token]]
 
     def whole(self, messages: list[Message], **variables: Any) -> str | None:
-        return self.template.render(messages, self._defaults | variables)
+        return self.template.render(messages, self._defaults | variables | self._overrides)
 
     def prompt(self, **variables: Any) -> str | None:
         """What follows the question in a prompt."""

@@ -1,7 +1,7 @@
 """Finds the delimiters of a model's thoughts.
 
 Most templates show them around the reasoning of a finished turn. The others only open them in the prompt, or write
-an empty pair when thinking is off.
+an empty pair when thinking is off, or name them in an instruction.
 """
 
 from __future__ import annotations
@@ -10,9 +10,13 @@ from ..formats import Habits, Thoughts
 from ..markup import atoms, shared_start, squeezed, starts_with, tags, without_end, without_start
 from ..template import Message
 from .habits import calling_reply, plain_reply
-from .renderer import ANSWER, NAMES, THOUGHT, TOOLS, Renderer
+from .renderer import ANSWER, NAMES, THOUGHT, TOOLS, USER, Renderer
 
 _SWITCHES = ("enable_thinking", "thinking")
+_REPLIES_IN_PARTS: list[Message] = [
+    {"content": [{"type": "thinking", "thinking": THOUGHT}, {"type": "text", "text": ANSWER}]},
+    {"content": {"blocks": [{"type": "thoughts", "text": THOUGHT}, {"type": "response", "text": ANSWER}]}},
+]
 
 
 def read_switches(renderer: Renderer) -> tuple[str, ...]:
@@ -40,7 +44,7 @@ def read_thoughts(renderer: Renderer, habits: Habits, switches: tuple[str, ...])
         bare = prompt
     opening = without_start(opened, bare)
     if not opening.strip() or not closing.strip():
-        return prompt, None
+        return prompt, _from_instruction(renderer, on, off)
     closed = without_start(silent, bare)
     return bare, Thoughts(opening, closing, "" if squeezed(closed) == squeezed(opening) else closed)
 
@@ -55,13 +59,13 @@ def aligned(text: str, prompt: str) -> str:
 
 def _around_reasoning(renderer: Renderer, habits: Habits, on: dict[str, bool]) -> tuple[str, str]:
     """The text before a turn's reasoning, and from there to the answer."""
-    parts = [{"type": "thinking", "thinking": THOUGHT}, {"type": "text", "text": ANSWER}]
     field = habits.reasoning_field
-    reply: Message = {"content": ANSWER, field: THOUGHT} if field else {"content": parts}
-    before, _, rest = (renderer.turn(reply, **on) or "").partition(THOUGHT)
-    is_printed_raw = "'thinking'" in before or '"thinking"' in before
-    if ANSWER in rest and not is_printed_raw:
-        return before, rest.partition(ANSWER)[0]
+    replies: list[Message] = [{"content": ANSWER, field: THOUGHT}] if field else _REPLIES_IN_PARTS
+    for reply in replies:
+        before, _, rest = (renderer.turn(reply, **on) or "").partition(THOUGHT)
+        is_printed_raw = "'type'" in before or '"type"' in before
+        if ANSWER in rest and not is_printed_raw:
+            return before, rest.partition(ANSWER)[0]
     if field and habits.renders_calls:
         # Some templates keep the reasoning only in turns that call a tool.
         calling = renderer.turn(calling_reply(habits, {}) | {field: THOUGHT}, tools=TOOLS, **on) or ""
@@ -69,6 +73,20 @@ def _around_reasoning(renderer: Renderer, habits: Habits, on: dict[str, bool]) -
         if found := tags(rest.partition(NAMES[0])[0]):
             return before, rest[: found[0].end()]
     return "", ""
+
+
+def _from_instruction(renderer: Renderer, on: dict[str, bool], off: dict[str, bool]) -> Thoughts | None:
+    """The pairs of tags that a prompt names only when thinking is on: one for the thoughts, and one for the answer."""
+    named, always = ([tag[0] for tag in tags(renderer.whole([USER], **each) or "")] for each in (on, off))
+    pairs = [(tag, _partner(tag)) for tag in dict.fromkeys(named) if _partner(tag) in named and tag not in always]
+    if not pairs:
+        return None
+    (opening, closing), (header, footer) = [*pairs, ("", "")][:2]
+    return Thoughts(opening, closing + header, footer=footer)
+
+
+def _partner(tag: str) -> str:
+    return f"{tag[0]}/{tag[1:]}"
 
 
 def _bare(opened: str, others: list[str], *, is_closed_later: bool) -> str:
@@ -89,7 +107,7 @@ def _from_prompts(renderer: Renderer, prompt: str, silent: str, answering: str) 
     for text in (silent, answering, prompt):
         found = tags(text)
         for tag in found[-2:]:
-            partner = tag[0][0] + "/" + tag[0][1:]
+            partner = _partner(tag[0])
             rest = text[tag.end() :]
             if rest.strip() in ("", partner) and partner in source and partner not in after_answer:
                 gap, _, after = rest.partition(partner)
