@@ -1,9 +1,9 @@
 """Scores `lx.extract` on the slots of SNIPS, beside its own prompt unconstrained and under llama.cpp's grammar.
 
-Of each task's 100 requests, the first 35 are for tuning, the next 5 are the examples, and the rest are reported. With
-`--answers`, each answer is kept as it comes, and a second run does only what the file lacks.
+Each task gives as many requests, from `--start` on, and its last five are the examples. With `--answers`, each answer
+is kept as it comes, and a second run does only what the file lacks.
 
-    python -m scripts.score_extraction model.gguf [--count 150] [--tuning] [--ways ...] [--answers FILE] [--wrong]
+    python -m scripts.score_extraction model.gguf [--count 150] [--start 0] [--ways ...] [--answers FILE] [--wrong]
 """
 
 import argparse
@@ -18,7 +18,7 @@ import llamacpp_ext as lx
 from llamacpp_ext._generation.extraction import Extraction
 from scripts.datasets import DATA, read_set
 
-TUNING, EXAMPLES, REPORTED = slice(0, 35), slice(35, 40), slice(40, None)
+EXAMPLES = slice(-5, None)
 OPTIONS = {"max_tokens": 256, "parallel": 16}
 AT_A_TIME = 30
 
@@ -125,13 +125,13 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("model")
     parser.add_argument("--count", type=int, default=150, help="requests in all, as many from each task")
-    parser.add_argument("--tuning", action="store_true", help="take the requests that are not reported")
+    parser.add_argument("--start", type=int, default=0, help="requests to skip in each task")
     parser.add_argument("--ways", nargs="+", choices=WAYS, default=list(WAYS))
     parser.add_argument("--threads", type=int)
     parser.add_argument("--answers", type=Path)
     parser.add_argument("--wrong", action="store_true", help="print the wrong and the missed values")
     arguments = parser.parse_args()
-    tasks, part = list(read_set("snips")), TUNING if arguments.tuning else REPORTED
+    tasks, part = list(read_set("snips")), slice(arguments.start, EXAMPLES.start)
     requests = [(task, item) for task in tasks for item in task["items"][part][: -(-arguments.count // len(tasks))]]
     items = [item for _, item in requests]
     threads = {"n_threads": arguments.threads, "n_threads_batch": arguments.threads}

@@ -113,7 +113,7 @@ def extract(
     settings, options = _sorted_options(spec, (), options, "extract")
     wrapped = MlxModel(model, tokenizer)
 
-    def in_own_loop(messages: Prompt, constraint: Constraint[Any]) -> Result[Any]:
+    def in_own_loop(messages: Prompt, constraint: Constraint[Any], settings: Settings) -> Result[Any]:
         with turn(model):
             own = OwnLoop(Call(reading_plain_text(wrapped), constraint, settings), [messages], options)
             return own.followers[0].result(*own.outputs())

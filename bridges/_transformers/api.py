@@ -12,6 +12,7 @@ from llamacpp_ext._generation import loop, ranking
 from llamacpp_ext._generation.arguments import Examples, Prompt, is_batch, paired
 from llamacpp_ext._generation.extraction import Extraction
 from llamacpp_ext._generation.images import Images, refuse_positional
+from llamacpp_ext._generation.options import Settings
 from llamacpp_ext._generation.plain_text import reading_plain_text
 from llamacpp_ext._generation.result import Result
 
@@ -133,7 +134,7 @@ def extract(
     if "images" in options or wrapped.setting("num_return_sequences") not in (None, 1):
         raise TypeError("extract gives one result for each text, so it takes no images or num_return_sequences.")
 
-    def in_own_loop(messages: Prompt, constraint: Constraint[Any]) -> Result[Any]:
+    def in_own_loop(messages: Prompt, constraint: Constraint[Any], settings: Settings) -> Result[Any]:
         return OwnLoop(reading_plain_text(wrapped), constraint, settings, options).generate([messages], [None])[0]
 
     if needs_own_loop(wrapped, options):

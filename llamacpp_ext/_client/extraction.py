@@ -26,9 +26,9 @@ def extract(server: _Server, extraction: Extraction, options: dict[str, Any]) ->
     model = {} if server._model is None else {"model": server._model}
     as_text = lru_cache(maxsize=256)(partial(with_breaks, server._connection, model=model))
 
-    def generate(messages: Conversation, constraint: Constraint[Any]) -> Result[Any]:
+    def generate(messages: Conversation, constraint: Constraint[Any], settings: Settings) -> Result[Any]:
         plain = [message | {"content": as_text(message["content"])} for message in messages]
-        result: Result[Any] = server.generate(plain, constraint, **options)
+        result: Result[Any] = server.generate(plain, constraint, **options | {"confidence": settings.confidence})
         return result
 
     return extraction.run_without_going_back(generate, settings, settings.parallel)

@@ -54,9 +54,9 @@ class Labels(Constraint[Any]):
 
 def can_rank(settings: Settings) -> bool:
     """Sampling, biases and penalties act on tokens, and thoughts come first. With those the option is generated."""
-    sampling, chat = settings.sampling, settings.chat
+    sampling = settings.sampling
     acts_on_tokens = not sampling.is_greedy or sampling.logit_bias or sampling.has_penalties or settings.stop
-    return not (acts_on_tokens or chat.thinking or chat.tools)
+    return not (acts_on_tokens or settings.chat.thinking)
 
 
 def classify(model: Model, start: Callable[[], Generation], labels: Labels, settings: Settings) -> Result[Any]:

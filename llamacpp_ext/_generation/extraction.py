@@ -13,23 +13,25 @@ from functools import partial
 from typing import Any, TypeAlias
 
 from .._constraint import Constraint
-from .._errors import BudgetError, ConstraintError, ParseError
+from .._errors import BackendError, BudgetError, ConstraintError, ParseError
 from .._quotes import bind, spans_of, unquoted
 from .._spec import as_constraint
 from . import loop
 from .arguments import Examples
 from .call import Call
 from .classification import Labels, can_rank, classify
+from .confidence import after_change
 from .generation import Generation
 from .model import Model
 from .options import Settings
 from .outcomes import in_threads
 from .plain_text import reading_plain_text
+from .repair.repeated_quotes import repeated_quotes, without
 from .repair.values import Repairer
 from .result import Result
 
 Conversation: TypeAlias = list[dict[str, Any]]
-Generate: TypeAlias = Callable[[Conversation, Constraint[Any]], Result[Any]]
+Generate: TypeAlias = Callable[[Conversation, Constraint[Any], Settings], Result[Any]]
 
 
 class Extraction:
@@ -66,7 +68,7 @@ class Extraction:
 
     def run(self, model: Model, settings: Settings) -> Any:
         """In the shared loop, where a generation can go back."""
-        check_options(settings)
+        _check_options(settings)
         reader = reading_plain_text(model)
         # Mistakes in the options, and too small a budget, are refused once and before any text is run.
         shared = Call(reader, unquoted(self.constraint), settings)
@@ -87,17 +89,28 @@ class Extraction:
         So the model writes freely where quotes are due, and its answer is repaired afterwards. Only if that fails does
         it answer again, under the mask.
         """
-        check_options(settings)
+        _check_options(settings)
+
+        def quoting(messages: Conversation, bound: Constraint[Any], settings: Settings) -> Result[Any]:
+            with suppress(ParseError):  # A validator may refuse an invented value.
+                free = generate(messages, unquoted(self.constraint), settings)
+                if (repaired := Repairer(bound).rewrite_whole(free.text)) is not None:
+                    return _with_text(free, repaired, bound)
+            return generate(messages, bound, settings)
 
         def answer(text: str) -> Result[Any]:
             bound, messages = self.constraint_for(text), self.messages(text)
             with _too_long():
-                if bound is not self.constraint:
-                    with suppress(ParseError):  # A validator may refuse an invented value.
-                        free = generate(messages, unquoted(self.constraint))
-                        if (repaired := Repairer(bound).rewrite_whole(free.text)) is not None:
-                            return _with_text(free, repaired, bound)
-                return generate(messages, bound)
+                if bound is self.constraint:
+                    return generate(messages, bound, settings)
+                result = quoting(messages, bound, settings)
+            if not settings.confidence and repeated_quotes(bound, result.text, {}):
+                with suppress(BackendError):  # Not every server tells probabilities.
+                    result = quoting(messages, bound, replace(settings, confidence=True))
+            if result.confidence:
+                repeated = repeated_quotes(bound, result.text, result.confidence)
+                result = _with_text(result, without(bound, result.text, repeated), bound)
+            return result if settings.confidence else replace(result, confidence={})
 
         return self.each(answer, threads)
 
@@ -134,9 +147,11 @@ class Extraction:
         return [{"role": "user", "content": f"Text: {text}"}, {"role": "assistant", "content": answer}]
 
 
-def check_options(settings: Settings) -> None:
+def _check_options(settings: Settings) -> None:
     if settings.describe:
         raise TypeError("extract always describes the spec, so it takes no describe=.")
+    if settings.chat.tools is not None:
+        raise TypeError("extract gives a value of its spec, so it takes no tools=. Use generate for calls.")
 
 
 def _check_text(text: object, name: str) -> None:
@@ -160,16 +175,8 @@ def _too_long() -> Iterator[None]:
 
 
 def _with_text(result: Result[Any], text: str, constraint: Constraint[Any]) -> Result[Any]:
-    """No tokens spell a text that was repaired afterwards. A null has the probability that its value lacked."""
+    """No tokens spell a text that was repaired afterwards."""
     if text != result.text:
-        before, after = (_scalars(constraint, each) for each in (result.text, text))
-        kept = {pointer for pointer, value in after.items() if before.get(pointer) == value}
-        confidence = {pointer: result.confidence.get(pointer, 0.0) for pointer in after} if result.confidence else {}
-        confidence |= {pointer: 1 - share for pointer, share in confidence.items() if after[pointer] == "null"}
-        confidence |= {pointer: share for pointer, share in result.confidence.items() if pointer in kept}
-        result = replace(result, text=text, tokens=[], confidence=confidence)
+        confidence = after_change(constraint, result.text, text, result.confidence)
+        result = replace(result, text=text, tokens=[], confidence=confidence, _content=None)
     return replace(result, value=constraint._value(text), spans=spans_of(constraint, text))
-
-
-def _scalars(constraint: Constraint[Any], text: str) -> dict[str, str]:
-    return {place.pointer: text[place.start : place.end] for place in constraint._places(text) if place.is_scalar}

@@ -22,10 +22,11 @@ from .._quotes import spans_of
 from .budget.fairness import FairBudget
 from .budget.hurried import owning_up, steered_values
 from .budget.shortening import can_be_edited
-from .confidence import Confidence
+from .confidence import Confidence, after_change
 from .model import EncodedPrompt, Logits, shared_length
 from .options import Settings
 from .repair.detours import Detours
+from .repair.repeated_quotes import repeated_quotes, without
 from .respelling import respelled
 from .result import Result
 from .sampling import Sampler
@@ -61,12 +62,15 @@ class Generation:
         self._searched = 0
         self._pieces: list[bytes] = []
         self._read_partial = str if constraint is None else constraint._partial_reader()
-        self._confidence = Confidence(vocabulary) if settings.confidence else None
         self._detours: Detours | None = None
         self._fairness: FairBudget | None = None
         if can_go_back and constraint is not None and tables is not None and can_be_edited(constraint):
             self._detours = Detours(constraint, vocabulary, settings.sampling, seed)
             self._fairness = FairBudget(constraint, tables, max_tokens, context_room)
+        self._may_drop_quotes = (
+            self._detours is not None and constraint is not None and bool(constraint._program.quoted)
+        )
+        self._confidence = Confidence(vocabulary) if settings.confidence or self._may_drop_quotes else None
         self.room = max_tokens if self._fairness is None else self._fairness.room
         """The most tokens that `step` makes it hold before it goes back."""
 
@@ -91,8 +95,7 @@ class Generation:
             self._fairness.before_step(self, logits)
         if self._detours is None or not self._detours.step(self, logits):
             self.pick(logits)
-        if self._fairness is not None:
-            self._fairness.review(self)
+        self._review()
 
     def pick(self, logits: Logits) -> None:
         """Takes one of the tokens that the mask allows, given logits that have their bias and penalties."""
@@ -129,8 +132,23 @@ class Generation:
         """Takes the tokens that need no model to choose them, so that they cost one pass together."""
         if self._matcher is not None and self._settings.fast_forward and not self.is_on_detour:
             self._take_forced(self._matcher)
+        self._review()
+
+    def _review(self) -> None:
+        if self._may_drop_quotes and self._has_end_token:
+            self._may_drop_quotes = False
+            self._drop_repeated_quotes()
         if self._fairness is not None:
             self._fairness.review(self)
+
+    def _drop_repeated_quotes(self) -> None:
+        constraint, matcher, text = self._constraint, self._matcher, self.text
+        assert constraint is not None and matcher is not None and self._confidence is not None
+        repeated = [] if matcher._was_steered else repeated_quotes(constraint, text, self._confidences(text))
+        tokens = self.tokens_for(without(constraint, text, repeated)) if repeated else None
+        if tokens and len(tokens) < len(self.tokens):
+            self.rewrite([*tokens, self.tokens[-1]])
+            self._confidence.carried = after_change(constraint, text, self.text, self._confidence.carried)
 
     def _take_forced(self, matcher: Matcher) -> None:
         bias = self._settings.sampling.logit_bias
@@ -177,7 +195,7 @@ class Generation:
 
     def partial(self) -> Result[Any]:
         """What has been shown can no longer be repaired or shortened. A stream takes one before its first step."""
-        text, self._fairness = self._stops.settled(self.text), None
+        text, self._fairness, self._may_drop_quotes = self._stops.settled(self.text), None, False
         if self._detours is not None:
             self._detours.repairer.fixed_text = text
         return Result(self._read_partial(text), text, self._tokens_of(text), None)
@@ -185,7 +203,8 @@ class Generation:
     def result(self) -> Result[Any]:
         """Raises BudgetError if a host stopped before the text was whole, and ParseError if a validator refuses it."""
         text, matcher = self.text, self._matcher
-        tokens, confidence, on_budget = self._tokens_of(text), self._confidences(text), self._settings.on_budget
+        tokens, on_budget = self._tokens_of(text), self._settings.on_budget
+        confidence = self._confidences(text) if self._settings.confidence else {}
         if self._constraint is None or matcher is None:
             free = Result(text, text, tokens, "stop" if self._has_ended else "length", confidence=confidence)
             return owning_up(free, [] if self._has_ended else [""], on_budget)
