@@ -8,8 +8,10 @@ from __future__ import annotations
 import json
 from array import array
 from collections.abc import Callable, Collection, Iterable
+from dataclasses import dataclass
 from functools import lru_cache
-from itertools import filterfalse
+from itertools import filterfalse, groupby
+from os.path import commonprefix
 from typing import Any, NamedTuple
 
 from .._errors import ConstraintError, LimitError
@@ -21,6 +23,9 @@ NextOptions = Callable[[str], Iterable[str] | None]
 
 _NONE = 0xFFFFFFFF
 _LITERALS, _LEXEME, _TOKEN, _DYNAMIC, _SEQUENCE, _ALTERNATION, _REPEAT, _SEPARATED, _DISTINCT, _GRAPH = range(10)
+_LIST, _FRESH = range(10, 12)
+_LONGEST_PLAIN_RUN = 24
+"""A state has an item for each optional member that may come next, so a longer run of them becomes a list."""
 
 
 class Program(NamedTuple):
@@ -68,6 +73,14 @@ def checked_options(options: object, place: str) -> tuple[str, ...]:
     return listed
 
 
+@dataclass(eq=False, slots=True)
+class _Run:
+    """One or more of `members`, in order, with `separator` between."""
+
+    members: tuple[Node, ...]
+    separator: Node
+
+
 class _Numbering(dict[Any, int]):
     """Numbers each key when it is first looked up."""
 
@@ -89,6 +102,8 @@ class _Writer:
         self.callbacks: list[NextOptions] = []
         self.names_token_ids = False
         self.quoted: dict[str | None, None] = {}
+        self.tails: dict[tuple[Node, ...], Node] = {}
+        self.endings: dict[tuple[str, ...], Node] = {}
 
     def write(self, root: Node) -> Program:
         words, strings, number = self.words, self.strings, self.numbers.__getitem__
@@ -109,7 +124,7 @@ class _Writer:
         parts = (array("I", header + words).tobytes(), *self.automata.order, pack_strings(strings))
         return Program(b"".join(parts), tuple(self.callbacks), self.names_token_ids, tuple(self.quoted))
 
-    def write_children(self, children: tuple[Node, ...]) -> None:
+    def write_children(self, children: tuple[Node | _Run, ...]) -> None:
         self.words.append(len(children))
         self.words += map(self.numbers.__getitem__, children)
 
@@ -156,23 +171,34 @@ class _Writer:
 
     def write_separated(self, node: nodes.Separated) -> None:
         rest = () if node.rest is None else (node.rest,)
+        members, required = (node.members, node.required) if len(node.members) <= _LONGEST_PLAIN_RUN else _runs(node)
         self.words += (_SEPARATED, node.nonempty, len(rest))
-        self.write_children((node.separator, *node.members, *rest))
-        self.words += node.required
+        self.write_children((node.separator, *members, *rest))
+        self.words += required
+
+    def write_run(self, node: _Run) -> None:
+        self.words += (_LIST, 1, _NONE, True, False)
+        self.write_children((node.separator, *map(self.write_head, node.members)))
+        self.words += (False,) * len(node.members)
 
     def write_distinct(self, node: nodes.Distinct) -> None:
-        if node.rest or any(node.required):
-            from .export.distinct import END, START, subset_edges
+        rest = node.rest if len(node.rest) < 2 else (nodes.Alternation(node.rest),)
+        self.words += (_LIST, *_counts(node.min, node.max), False, len(rest))
+        self.write_children((node.separator, *map(self.write_head, node.parts), *rest))
+        self.words += node.required or (False,) * len(node.parts)
 
-            if len(node.parts) > 12:
-                raise LimitError("More than 12 parts in any order.")
-            rest = nodes.Alternation(node.rest) if node.rest else nodes.IMPOSSIBLE
-            states = _Numbering()
-            states[START], states[END]
-            edges = subset_edges(node, node.parts, node.separator, rest)
-            return self.write_graph(nodes.Graph(tuple((states[a], label, states[b]) for a, label, b in edges), (1,)))
-        self.words += (_DISTINCT, *_counts(node.min, node.max))
-        self.write_children((node.separator, *node.parts))
+    def write_head(self, part: Node) -> Node:
+        """Writes the literal with which every text of a list's part begins, and returns the node for the remainder."""
+        first, *others = part.parts if type(part) is nodes.Sequence and part.parts else (part,)
+        head = first.text if type(first) is nodes.Literal else ""
+        if type(first) is nodes.Literals and (head := commonprefix(first.options)):
+            endings = tuple(option[len(head) :] for option in first.options)
+            others.insert(0, self.endings.setdefault(endings, nodes.Literals(endings)))
+        self.strings.append(head)
+        if not head:
+            return part
+        tail = tuple(others)
+        return self.tails.get(tail) or self.tails.setdefault(tail, nodes.Sequence(tail))
 
     def write_graph(self, node: nodes.Graph) -> None:
         states = _Numbering()
@@ -195,8 +221,26 @@ _WRITERS: dict[type, Callable[[_Writer, Any], None]] = {
     nodes.Repeat: _Writer.write_repeat,
     nodes.Separated: _Writer.write_separated,
     nodes.Distinct: _Writer.write_distinct,
+    _Run: _Writer.write_run,
     nodes.Graph: _Writer.write_graph,
 }
+
+
+def _runs(node: nodes.Separated) -> tuple[tuple[Node | _Run, ...], tuple[bool, ...]]:
+    """The members and whether each is required, with each long run of optional ones as a single member."""
+    members: list[Node | _Run] = []
+    required: list[bool] = []
+    for is_required, group in groupby(zip(node.required, node.members, strict=True), lambda pair: pair[0]):
+        run = tuple(member for _, member in group)
+        is_long = not is_required and len(run) > _LONGEST_PLAIN_RUN and all(map(_has_head, run))
+        members += (_Run(run, node.separator),) if is_long else run
+        required += (is_required,) * (len(members) - len(required))
+    return tuple(members), tuple(required)
+
+
+def _has_head(member: Node) -> bool:
+    first = member.parts[0] if type(member) is nodes.Sequence and member.parts else member
+    return type(first) is nodes.Literal and bool(first.text)
 
 
 def _counts(low: int, high: int | None) -> tuple[int, int]:

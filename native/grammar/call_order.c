@@ -1,7 +1,7 @@
 /* Sorts the rules topologically, so that a rule is ranked after every rule that can call it before reading anything.
  * The closure predicts rules in this order, and so knows all of a rule's callers when it enters it. Left recursion has
  * no such order, and is refused. */
-#include "grammar/network.h"
+#include "grammar/list.h"
 
 typedef struct {
     uint32_t callee, older;
@@ -38,11 +38,12 @@ static void find_opening_calls(ranking *r, uint32_t rule) {
             add_call(r, rule, position->target);
             bool is_optional = position->kind == LX_REPEAT && !position->min;
             if (is_optional || !network->positions.at[position->target].distance) visit_position(r, position->next);
-        } else if (position->kind == LX_DISTINCT) {
-            for (uint32_t at = 1; at <= position->count; at++)
-                add_call(r, rule, network->targets.at[position->target + at]);
-            if (!position->min) visit_position(r, position->next);
-        } else if (lx_may_skip(network, position)) {
+        } else if (position->kind == LX_LIST) {
+            const lx_list *list = position->list;
+            for (uint32_t at = 0; at < list->part_count + list->has_rest; at++)
+                if (!list->elements[at].head.size) add_call(r, rule, list->elements[at].tail);
+            if (lx_list_may_end(&list->empty)) visit_position(r, position->next);
+        } else if (position->kind == LX_FRESH || lx_may_skip(network, position)) {
             visit_position(r, position->next);
         }
     }
@@ -53,7 +54,7 @@ void lx_network_order_calls(lx_network *network, lx_arena *arena) {
     ranking r = {.network = network, .is_rule = LX_ZEROED(arena, bool, size)};
     for (const lx_position *position = network->positions.at; position < network->positions.at + size; position++) {
         if (position->kind == LX_CALL || position->kind == LX_REPEAT) r.is_rule[position->target] = true;
-        for (uint32_t at = 0; position->kind == LX_DISTINCT && at <= position->count; at++)
+        for (uint32_t at = 0; position->kind == LX_LIST && at < position->count; at++)
             r.is_rule[network->targets.at[position->target + at]] = true;
     }
     r.calls = LX_NEW(arena, call_edge, size + network->targets.size + 1);

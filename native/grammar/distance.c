@@ -1,7 +1,7 @@
 /* Computes each position's distance, the fewest bytes from it to the end of its rule, with Knuth's generalisation of
  * Dijkstra's algorithm to grammars. Positions are settled nearest first, each from settled ones only, so following
  * `nearest` always reaches the end of the rule, even through a loop that reads nothing. */
-#include "grammar/network.h"
+#include "grammar/list.h"
 
 typedef struct {
     lx_network *network;
@@ -16,7 +16,7 @@ typedef struct {
 /* The positions that a position's distance depends on, besides `next`. */
 static const uint32_t *targets_of(const lx_network *network, const lx_position *position, uint32_t *count) {
     bool calls = position->kind == LX_CALL || position->kind == LX_REPEAT;
-    *count = position->kind == LX_FORK ? position->count : position->kind == LX_DISTINCT ? position->count + 1 : calls;
+    *count = position->kind == LX_FORK || position->kind == LX_LIST ? position->count : calls;
     return calls || !*count ? &position->target : network->targets.at + position->target;
 }
 
@@ -39,26 +39,20 @@ static void list_users(measurement *m, lx_arena *arena) {
     m->first_user = ends;
 }
 
-uint64_t lx_distinct_distance(const lx_network *network, const lx_position *position, const uint32_t *used,
-                              uint32_t used_count, bool is_separated) {
-    const uint32_t *rules = network->targets.at + position->target;
-    uint32_t wanted = LX_MAX(position->min > used_count ? position->min - used_count : 0, (uint32_t)is_separated);
-    if (!wanted) return 0;
-    uint64_t distance =
-        lx_repeat_distance(wanted - (is_separated || !used_count), network->positions.at[rules[0]].distance);
-    for (uint32_t part = 0, passed = 0; wanted; part++) {
-        if (passed < used_count && used[passed] == part) passed++;
-        else distance = lx_add_distances(distance, network->positions.at[rules[1 + part]].distance), wanted--;
-    }
-    return distance;
+static bool is_settled(const measurement *m, uint32_t position) {
+    return m->network->positions.at[position].distance != LX_NEVER;
 }
 
-/* Sorts a DISTINCT position's parts by distance. m->parts already has room for them. */
-static void sort_parts(measurement *m, const lx_position *position) {
-    uint32_t *parts = m->network->targets.at + position->target + 1;
-    for (uint32_t at = 0; at < position->count; at++)
-        lx_heap_push(&m->parts, m->network->positions.at[parts[at]].distance, parts[at]);
-    while (m->parts.size) *parts++ = lx_heap_pop(&m->parts).value;
+/* Ranking takes long, so it waits until enough of the list's rules are settled. m->parts has room for the parts. */
+static uint64_t list_distance(measurement *m, lx_list *list, uint32_t settled_needs) {
+    for (; list->settled < list->part_count; list->settled++) {
+        const lx_element *element = &list->elements[list->settled];
+        if (element->is_required && !is_settled(m, element->tail)) return LX_NEVER;
+    }
+    bool has_rest = list->has_rest && is_settled(m, list->elements[list->part_count].tail);
+    if ((settled_needs <= list->min && !has_rest) || (list->min > 1 && !is_settled(m, list->separator))) return LX_NEVER;
+    lx_list_rank(m->network, list, &m->parts);
+    return lx_list_distance(m->network, &list->empty);
 }
 
 /* The fewest bytes that a position reads before it goes on at `next`, judged by the positions settled so far. */
@@ -67,12 +61,7 @@ static uint64_t own_distance(measurement *m, const lx_position *position, uint32
     switch (position->kind) {
     case LX_CALL: return network->positions.at[position->target].distance;
     case LX_REPEAT: return lx_repeat_distance(position->min, network->positions.at[position->target].distance);
-    case LX_DISTINCT:
-        if (settled_needs <= position->min) return LX_NEVER;
-        if (position->min > 1 && network->positions.at[network->targets.at[position->target]].distance == LX_NEVER)
-            return LX_NEVER;
-        sort_parts(m, position);
-        return lx_distinct_distance(network, position, NULL, 0, false);
+    case LX_LIST: return list_distance(m, position->list, settled_needs);
     case LX_LITERALS: return lx_literal_distance(network, position->target);
     case LX_LEXEME:
         return lx_lexeme_distance(network, m->vocabulary, position,
@@ -105,7 +94,7 @@ void lx_network_measure(lx_network *network, const lx_vocabulary *vocabulary, lx
     lx_position *positions = network->positions.at, *end = positions + network->positions.size;
     for (lx_position *position = positions; position < end; position++) {
         position->distance = LX_NEVER;
-        if (position->kind == LX_DISTINCT) m.parts.room = LX_MAX(m.parts.room, position->count);
+        if (position->kind == LX_LIST) m.parts.room = LX_MAX(m.parts.room, position->count);
     }
     m.parts.at = LX_NEW(arena, lx_heap_entry, m.parts.room);
     m.settled_needs = LX_ZEROED(arena, uint32_t, network->positions.size);
@@ -117,10 +106,11 @@ void lx_network_measure(lx_network *network, const lx_vocabulary *vocabulary, lx
         tell_users(&m, nearest.value);
     }
     for (const lx_position *position = positions; position < end; position++) {
-        if (position->kind != LX_DISTINCT || !position->count) continue;
-        sort_parts(&m, position);
-        uint64_t own = lx_distinct_distance(network, position, NULL, 0, false);
-        if (own != LX_NEVER) network->longest_distinct = LX_MAX(network->longest_distinct, own);
-        lx_require(positions[network->targets.at[position->target + 1]].distance > 0, LX_BAD_PROGRAM);
+        if (position->kind != LX_LIST) continue;
+        lx_list *list = position->list;
+        lx_list_rank(network, list, &m.parts);
+        lx_list_finish(network, list);
+        for (uint32_t at = 0; at < list->part_count + list->has_rest; at++)
+            lx_require(list->elements[at].weight > 0, LX_BAD_PROGRAM);
     }
 }

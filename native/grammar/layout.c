@@ -1,9 +1,9 @@
 /* Turns a program's nodes into a network's positions.
  *
  * Nodes are inlined: each use gets positions of its own that lead straight to what follows it, so most of a grammar
- * runs with no stack. A node becomes a rule only if it is recursive, the body of a counted repeat, a part of a
- * DISTINCT, or both shared and large. */
-#include "grammar/network.h"
+ * runs with no stack. A node becomes a rule only if it is recursive, the body of a counted repeat, an element of a
+ * list, or both shared and large. */
+#include "grammar/list.h"
 
 enum { LARGEST_COPY = 8, MOST_POSITIONS = 1 << 23 };
 
@@ -84,6 +84,9 @@ static void plan_terminals(layout *l) {
         } else if (node->op == LX_OP_DYNAMIC) {
             *terminal = (lx_position){LX_DYNAMIC, .target = node->fields[0], .min = !node->fields[1]};
             l->network->is_dynamic = true;
+        } else if (node->op == LX_OP_FRESH) {
+            *terminal = (lx_position){LX_FRESH, .count = node->fields[0]};
+            l->network->fresh_flags |= node->fields[0];
         }
     }
 }
@@ -112,7 +115,7 @@ static void choose_rules(layout *l) {
             continue;
         }
         uint32_t size = node->op != LX_OP_SEQUENCE || !node->child_count;
-        if (node->op == LX_OP_SEPARATED || node->op == LX_OP_GRAPH) size += LARGEST_COPY;
+        if (node->op >= LX_OP_SEPARATED && node->op <= LX_OP_LIST) size += LARGEST_COPY;
         for (uint32_t at = 0; at < node->child_count && size <= LARGEST_COPY; at++) {
             const node_plan *child = &l->plans[node->children[at]];
             size += child->is_called ? 1 : child->size;
@@ -220,16 +223,31 @@ static void lay_separated(layout *l, const lx_program_node *node, task t) {
     fork_two(l, t.entry, member, node->fields[0] ? LX_NONE : end);
 }
 
-static void lay_distinct(layout *l, const lx_program_node *node, task t) {
-    uint32_t min = node->fields[0], max = LX_MIN(node->fields[1], node->child_count - 1);
-    if (min > max) {
-        make_fork(l, t.entry, 0);
-        return;
+static void lay_list(layout *l, const lx_program_node *node, task t) {
+    lx_network *network = l->network;
+    bool has_heads = node->op == LX_OP_LIST;
+    lx_list *list = LX_ZEROED(&network->arena, lx_list, 1);
+    *list = (lx_list){.position = t.entry, .min = node->fields[0], .max = node->fields[1]};
+    list->is_ordered = has_heads && node->fields[2];
+    list->has_rest = has_heads && node->fields[3];
+    list->part_count = node->child_count - 1 - list->has_rest;
+    list->elements = LX_ZEROED(&network->arena, lx_element, list->part_count + 1);
+    list->separator = rule_of(l, node->children[0]);
+    uint32_t first = (uint32_t)network->targets.size;
+    LX_PUSH(network->targets, list->separator);
+    for (uint32_t at = 0; at + 1 < node->child_count; at++) {
+        lx_element *element = &list->elements[at];
+        bool has_head = has_heads && at < list->part_count;
+        element->head = has_head ? l->program->strings[node->first_string + at] : (lx_string){(const uint8_t *)"", 0, 0};
+        element->head.id = at;
+        element->is_required = has_head && node->children[node->child_count + at];
+        element->tail = rule_of(l, node->children[1 + at]);
+        LX_PUSH(network->targets, element->tail);
     }
-    uint32_t first = (uint32_t)l->network->targets.size;
-    for (uint32_t at = 0; at < node->child_count; at++) LX_PUSH(l->network->targets, rule_of(l, node->children[at]));
-    l->network->positions.at[t.entry] = (lx_position){
-        LX_DISTINCT, .next = t.next, .target = first, .count = node->child_count - 1, .min = min, .max = max};
+    lx_list_index(network, list, l->vocabulary, l->builder, l->arena);
+    network->has_long_list |= list->part_count > LX_BLOCK_PARTS;
+    network->positions.at[t.entry] =
+        (lx_position){LX_LIST, .next = t.next, .target = first, .count = node->child_count, .list = list};
 }
 
 static void lay_graph(layout *l, const lx_program_node *node, task t) {
@@ -255,7 +273,8 @@ static void lay(layout *l, task t) {
     case LX_OP_ALTERNATION: lay_alternation(l, node, t); break;
     case LX_OP_REPEAT: lay_repeat(l, node, t); break;
     case LX_OP_SEPARATED: lay_separated(l, node, t); break;
-    case LX_OP_DISTINCT: lay_distinct(l, node, t); break;
+    case LX_OP_DISTINCT:
+    case LX_OP_LIST: lay_list(l, node, t); break;
     case LX_OP_GRAPH: lay_graph(l, node, t); break;
     default:
         l->network->positions.at[t.entry] = l->plans[t.node].terminal;

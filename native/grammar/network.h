@@ -25,8 +25,9 @@ typedef enum {
     LX_FORK,     /* goes on at any of `count` positions, listed in `targets` from `target` on */
     LX_CALL,     /* calls the rule that begins at `target` */
     LX_REPEAT,   /* calls it from `min` to `max` times */
-    LX_DISTINCT, /* calls `min` to `max` different rules out of `count`; `targets` has the separator, then those */
+    LX_FRESH,    /* goes on if the JSON value just read is new in its container; `count` has lx_fresh_flag bits */
     /* Terminals */
+    LX_LIST,     /* reads `list`, and calls its `count` rules, listed in `targets` from `target` on: see list.h */
     LX_LITERALS, /* reads one string of the trie at `target` */
     LX_LEXEME,   /* reads `lexeme`, `min` to `max` long, except the strings of the trie at `target`, if any */
     LX_TOKEN,    /* reads one token with an id from `min` to `max`, or outside if `count`; `target` is an example */
@@ -39,7 +40,10 @@ typedef struct {
     uint32_t nearest; /* in a fork: the target with the least distance */
     uint32_t rank;    /* at the start of a rule: its place in the order of call_order.c */
     uint64_t distance;
-    lx_lexeme *lexeme;
+    union {
+        lx_lexeme *lexeme;
+        struct lx_list *list;
+    };
 } lx_position;
 
 typedef struct {
@@ -49,8 +53,9 @@ typedef struct {
     lx_trie_nodes literals;         /* all of the grammar's tries */
     LX_VECTOR(lx_lexeme *) lexemes; /* one reference for each lexeme node of the program */
     lx_map literal_masks;
-    lx_arena arena;            /* for the literal masks */
-    uint64_t longest_distinct; /* the most bytes that a DISTINCT position needs */
+    lx_arena arena;       /* for the literal masks and the lists */
+    unsigned fresh_flags; /* of all FRESH positions */
+    bool has_long_list;   /* one of more than a block of parts */
     bool is_dynamic, names_tokens;
 } lx_network;
 
@@ -95,13 +100,14 @@ uint64_t lx_lexeme_distance(const lx_network *network, const lx_vocabulary *voca
 lx_progress lx_lexeme_step(const lx_network *network, const lx_vocabulary *vocabulary, const lx_position *position,
                            lx_progress progress, lx_bytes *text);
 
-/* The fewest bytes that finish a DISTINCT position, given the ascending indexes of the parts used so far. */
-uint64_t lx_distinct_distance(const lx_network *network, const lx_position *position, const uint32_t *used,
-                              uint32_t used_count, bool is_separated);
-
 static inline uint64_t lx_literal_distance(const lx_network *network, uint32_t node) {
     uint32_t distance = network->literals.at[node].distance;
     return distance == LX_NONE ? LX_NEVER : distance;
+}
+
+/* Whether an item at this kind of position is at a node of a trie. */
+static inline bool lx_reads_trie(lx_position_kind kind) {
+    return kind == LX_LITERALS || kind == LX_LIST || kind == LX_DYNAMIC;
 }
 
 /* Whether a terminal can be passed without reading anything. */

@@ -46,6 +46,14 @@ static void read_details(reader *r, const lx_program *program, lx_program_node *
         expect_valid(fields[1] <= 1 && node->child_count >= 1 + fields[1]);
         take_words(r, node->child_count - 1 - fields[1]);
         break;
+    case LX_OP_LIST:
+        expect_counts(fields);
+        expect_valid(fields[2] <= 1 && fields[3] <= 1 && node->child_count >= 1 + fields[3]);
+        expect_valid(!fields[2] || (fields[0] <= 1 && fields[1] == LX_NONE && !fields[3]));
+        node->string_count = node->child_count - 1 - fields[3];
+        for (uint32_t part = 0; part < node->string_count; part++) expect_valid(*take_words(r, 1) <= !fields[2]);
+        break;
+    case LX_OP_FRESH: expect_valid(fields[0] & LX_IS_CHECKED && fields[0] < 2 * LX_IS_COUNTED && !node->child_count); break;
     case LX_OP_GRAPH:
         expect_valid(fields[0] > 0);
         for (uint64_t end = 0; end < 2 * (uint64_t)node->child_count; end++)
@@ -56,9 +64,9 @@ static void read_details(reader *r, const lx_program *program, lx_program_node *
 }
 
 static lx_program_node read_node(reader *r, const lx_program *program) {
-    static const uint8_t FIELD_COUNTS[] = {1, 6, 4, 2, 0, 0, 2, 2, 2, 1};
+    static const uint8_t FIELD_COUNTS[] = {1, 6, 4, 2, 0, 0, 2, 2, 2, 1, 4, 1};
     uint32_t op = *take_words(r, 1);
-    expect_valid(op <= LX_OP_GRAPH);
+    expect_valid(op <= LX_OP_FRESH);
     lx_program_node node = {.op = (lx_op)op, .fields = take_words(r, FIELD_COUNTS[op])};
     if (op >= LX_OP_SEQUENCE) {
         node.child_count = *take_words(r, 1);
@@ -110,6 +118,7 @@ lx_program lx_program_read(const uint8_t *data, size_t size, lx_arena *arena) {
         lx_program_node *node = &program.nodes[index];
         *node = read_node(&r, &program);
         expect_valid(node->string_count <= program.string_count - strings);
+        program.format = LX_MAX(program.format, node->op > LX_OP_GRAPH ? 2u : 1u);
         node->first_string = strings;
         strings += node->string_count;
     }

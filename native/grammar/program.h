@@ -15,6 +15,12 @@
  *   DISTINCT     min, max, children (separator, parts)
  *   GRAPH        state count, children (labels), each edge's source and target, whether each state accepts
  *
+ * Format 2 adds these. A DISTINCT is a LIST whose heads are empty and whose parts are all optional.
+ *
+ *   LIST         min, max, is ordered, has rest, children (separator, tails, rest), whether each part is required;
+ *                a string, its head, for each part
+ *   FRESH        flags, children (none)
+ *
  * An automaton is its state count, and for each state whether it accepts, its edge count, and for each edge the first
  * and last code point and the target. */
 #ifndef LX_PROGRAM_H
@@ -32,8 +38,16 @@ typedef enum {
     LX_OP_REPEAT,
     LX_OP_SEPARATED,
     LX_OP_DISTINCT,
-    LX_OP_GRAPH
+    LX_OP_GRAPH,
+    LX_OP_LIST,
+    LX_OP_FRESH
 } lx_op;
+
+typedef enum {
+    LX_IS_CHECKED = 1, /* always set */
+    LX_MAY_RUN_OUT = 2, /* a text can begin a value of which every ending is a repeat */
+    LX_IS_COUNTED = 4   /* the container needs two or more such values */
+} lx_fresh_flag;
 
 typedef struct {
     lx_op op;
@@ -53,6 +67,7 @@ typedef struct {
     lx_flat_automaton *automata;
     lx_string *strings;
     uint32_t node_count, automaton_count, string_count;
+    uint32_t format; /* the lowest that has all of its nodes */
 } lx_program;
 
 /* Checks every number in `data`, which is aligned and outlives the result. The arena owns the rest. */

@@ -4,18 +4,20 @@
 
 enum { BYTES_SPELLED_A_STEP = 1 << 18, BYTES_SPELLED_A_SUCCESSOR = 256 };
 
-/* Completions share their tails, so building one usually costs only its detour from the state's shortest one, plus any
- * DISTINCT list, which cannot be shared. If that is too much for this many successors, a successor is charged one token
- * per byte instead. The rule looks only at the state, so masks do not depend on what is cached. */
+/* Completions share their tails, so building one usually costs only its detour from the state's shortest one. If that
+ * is too much for this many successors, a successor is charged one token per byte instead. The rule looks only at the
+ * state, so masks do not depend on what is cached. A long list has many successors, found or not. */
+static lx_successors *find_successors(lx_tables *tables, lx_item_set *state, uint32_t token) {
+    lx_successors *successors = lx_find_successors(tables, state, token);
+    size_t count = tables->network.has_long_list ? BYTES_SPELLED_A_SUCCESSOR : successors->count + 1;
+    uint64_t allowance = LX_MAX(BYTES_SPELLED_A_STEP / count, (size_t)BYTES_SPELLED_A_SUCCESSOR);
+    for (lx_successor *successor = successors->at; successor < successors->at + successors->count; successor++)
+        successor->costs_bytes = successor->distance > state->distance + allowance && state->distance != LX_NEVER;
+    return successors;
+}
+
 static lx_successors *successors_of(lx_tables *tables, lx_item_set *state) {
-    if (state->successors) return state->successors;
-    lx_successors *successors = lx_find_successors(tables, state);
-    uint64_t allowance = LX_MAX(BYTES_SPELLED_A_STEP / (successors->count + 1), (size_t)BYTES_SPELLED_A_SUCCESSOR);
-    for (lx_successor *successor = successors->at; successor < successors->at + successors->count; successor++) {
-        uint64_t detour = successor->distance - LX_MIN(successor->distance, state->distance);
-        successor->costs_bytes = detour + LX_MIN(successor->distance, tables->network.longest_distinct) > allowance;
-    }
-    return state->successors = successors;
+    return state->successors ? state->successors : (state->successors = find_successors(tables, state, LX_NONE));
 }
 
 static uint64_t cost_of(lx_tables *tables, lx_successor *successor) {
@@ -59,7 +61,7 @@ bool lx_budget_binds(lx_tables *tables, lx_item_set *state, uint64_t left) {
 
 static const lx_completion *plan_of(lx_tables *tables, lx_parse parse) {
     const lx_completion *plan = parse.plan ? parse.plan : lx_state_completion(tables, parse.state);
-    return plan && plan->cost ? plan : NULL;
+    return plan && plan->cost ? lx_unfold(tables, plan) : NULL;
 }
 
 static void allow_successor(lx_tables *tables, const lx_successor *successor, uint32_t *out) {
@@ -87,7 +89,10 @@ const lx_completion *lx_plan_after(lx_tables *tables, lx_parse parse, uint64_t l
     if (next->distance + 2 <= left || tables->network.is_dynamic) return NULL;
     const lx_completion *plan = plan_of(tables, parse);
     if (plan && plan->token == token) return plan->after_token;
-    lx_successors *successors = successors_of(tables, parse.state);
+    /* A replay comes here at every step, and cannot afford all the successors of a long list. */
+    bool is_narrow = tables->network.has_long_list && !parse.state->successors;
+    lx_successors *successors =
+        is_narrow ? find_successors(tables, parse.state, token) : successors_of(tables, parse.state);
     for (lx_successor *successor = successors->at; successor < successors->at + successors->count; successor++) {
         if (!lx_has_token(successor->tokens, token) || lx_has_token(successor->except, token)) continue;
         if (fits(tables, successor, left)) return cost_of(tables, successor), successor->completion;

@@ -18,9 +18,18 @@ typedef struct lx_completion {
     const struct lx_completion *after_token;
     uint32_t token;  /* the first token of the cheapest tokenization from here */
     uint32_t cost;   /* the tokens in that tokenization, or LX_NONE if no token may begin here */
-    uint32_t symbol; /* a byte, or 256 plus a token; LX_NONE at the end */
+    uint32_t symbol; /* a byte, or 256 plus a token, or LX_FOLDED; LX_NONE at the end */
+    uint32_t checks; /* the FRESH positions on the way */
 } lx_completion;
 
+/* Stands for many elements of a list. Only `cost` and `checks` may be read before lx_unfold(). */
+#define LX_FOLDED (LX_NONE - 1)
+
+/* The same completion, beginning with a byte or a token. */
+const lx_completion *lx_unfold(lx_tables *tables, const lx_completion *completion);
+
+/* Puts bytes, and tokens plus 256, before a completion. */
+const lx_completion *lx_prepend(lx_tables *tables, const uint32_t *symbols, size_t count, const lx_completion *rest);
 /* NULL if the distance is above LX_LONGEST_COMPLETION. */
 const lx_completion *lx_item_completion(lx_tables *tables, const lx_item *item);
 const lx_completion *lx_state_completion(lx_tables *tables, const lx_item_set *state);

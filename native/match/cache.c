@@ -14,8 +14,8 @@ static lx_tables *newest_tables;
 
 static size_t size_of_states(const lx_tables *tables) {
     const lx_states *states = &tables->states;
-    size_t slots = states->sets.capacity + states->subsets.capacity + states->completions.capacity;
-    slots += states->unions.capacity;
+    size_t slots = states->sets.capacity + states->memories.capacity + states->completions.capacity;
+    slots += states->unions.capacity + states->notes.capacity;
     return states->arena.bytes + slots * sizeof(struct lx_slot) + lx_private_records_size(&tables->spans.records);
 }
 
@@ -52,10 +52,11 @@ static void drop_states(lx_tables *tables) {
     lx_records *records = &tables->spans.records;
     lx_arena_free(&states->arena);
     lx_map_free(&states->sets);
-    lx_map_free(&states->subsets);
+    lx_map_free(&states->memories);
+    lx_map_free(&states->notes);
     lx_map_free(&states->completions);
     lx_map_free(&states->unions);
-    free(states->numbered_subsets.at);
+    free(states->numbered_memories.at);
     *states = (lx_states){0};
     lx_free_private_records(records);
     tables->replayed_bytes = 0;

@@ -4,7 +4,7 @@
  * entered in the order of call_order.c, each once, with the set of all its callers as its context. A rule entered here
  * never returns here. Instead its callers step over it if it is nullable, and a repeat counts only the rounds that read
  * something. */
-#include "match/tables.h"
+#include "match/memory.h"
 
 typedef struct {
     lx_tables *tables;
@@ -35,22 +35,36 @@ static void close_repeat(closing *c, const lx_position *position, lx_item item) 
     call(c, position->target, item);
 }
 
-static void close_distinct(closing *c, const lx_position *position, lx_item item) {
-    const uint32_t *rules = c->network->targets.at + position->target;
-    const lx_subset *used = lx_subset_of(c->tables, &item);
-    if (item.guard != LX_SEPARATED) {
-        if (used->size >= position->min) reach(c, lx_kernel_item(position->next, item.context));
-        if (used->size >= position->max) return;
+static void begin_tail(closing *c, const lx_memory *memory, const lx_item *item, uint32_t element) {
+    if (!lx_may_take(memory, element)) return;
+    uint32_t tail = memory->list->elements[element].tail;
+    lx_item after = lx_after_element(c->tables, item, element);
+    call(c, tail, after);
+    if (is_nullable(c, tail)) reach(c, after);
+}
+
+/* Begins the tail of each part whose head ends at a node. */
+static void begin_tails(closing *c, const lx_memory *memory, const lx_item *item, uint32_t node) {
+    const lx_trie_node *end = c->network->literals.at + node;
+    for (uint32_t part = end->first; part < lx_own_parts_end(end); part++) begin_tail(c, memory, item, part);
+}
+
+static void close_list(closing *c, const lx_position *position, lx_item item) {
+    const lx_list *list = position->list;
+    const lx_memory *memory = lx_memory_of(c->tables, &item);
+    if (item.guard == LX_HEAD_READ) {
+        begin_tails(c, memory, &item, item.at);
+    } else if (item.guard == LX_SEPARATED) {
+        begin_tails(c, memory, &item, list->trie);
+        begin_tail(c, memory, &item, list->part_count);
+        if (c->network->literals.at[list->trie].fanout && lx_best_part(c->network, memory, list->trie) != LX_NONE)
+            LX_PUSH(c->w->terminals, (lx_item){item.context, item.position, list->trie, item.count, LX_NONE});
+    } else {
+        if (lx_list_may_end(memory)) reach(c, lx_kernel_item(position->next, item.context));
+        if (lx_best_element(memory) == LX_NONE) return;
         item.guard = LX_SEPARATED;
-        if (used->size) call(c, rules[0], item);
-        if (!used->size || is_nullable(c, rules[0])) reach(c, item);
-        return;
-    }
-    for (uint32_t part = 0, passed = 0; part < position->count; part++) {
-        if (passed < used->size && used->parts[passed] == part) passed++;
-        else
-            call(c, rules[1 + part],
-                 (lx_item){item.context, item.position, LX_NONE, lx_subset_with(c->tables, &item, part), LX_NONE});
+        if (memory->size) call(c, list->separator, item);
+        if (!memory->size || is_nullable(c, list->separator)) reach(c, item);
     }
 }
 
@@ -98,7 +112,8 @@ static void close_open_items(closing *c) {
             if (is_nullable(c, position->target)) reach(c, lx_kernel_item(position->next, item.context));
             break;
         case LX_REPEAT: close_repeat(c, position, item); break;
-        case LX_DISTINCT: close_distinct(c, position, item); break;
+        case LX_LIST: close_list(c, position, item); break;
+        case LX_FRESH: reach(c, lx_kernel_item(position->next, item.context)); break;
         default: close_terminal(c, position, item);
         }
     }

@@ -2,12 +2,38 @@
  *
  * It follows the least distances forward until it meets an item whose completion is cached. Then it prepends the
  * symbols in reverse, and finds the cheapest tokenization by dynamic programming: one descent of the vocabulary's trie
- * for each byte. A token may cross the ends of terminals and rules. */
+ * for each byte. A token may cross the ends of terminals and rules.
+ *
+ * Each pick from a list leaves other parts to be written, so those completions share no tails. They are folded instead.
+ * A part's unit is its text from after the opening punctuation up to the same place in the next part, as in `red","`.
+ * Units are tokenized once, and all but the last needed part become one symbol that costs the sum of their units. */
 #include "match/budget.h"
+#include "match/memory.h"
 
-enum { LONG_RUN = 16 };
+enum { LONG_RUN = 16, FEWEST_FOLDED = 3 };
 
-static const lx_completion END = {NULL, NULL, 0, 0, LX_NONE};
+static const lx_completion END = {NULL, NULL, 0, 0, LX_NONE, 0};
+/* In the workspace's symbols, the place of a FRESH position. */
+#define CHECK (LX_NONE - 2)
+
+typedef struct {
+    uint32_t tokens, checks;
+    bool is_known;
+} unit_cost;
+
+typedef struct {
+    unit_cost cost;
+    const uint32_t *symbols;
+    size_t size;
+} list_unit;
+
+/* The units of the memory's needed parts from `rank` on, without the last one's. */
+typedef struct {
+    lx_completion completion;
+    const lx_memory *memory;
+    uint32_t rank;
+    const lx_completion *unfolded; /* filled in on demand */
+} folded_units;
 
 typedef struct {
     lx_item item;
@@ -27,19 +53,39 @@ static lx_item enter_rule(lx_tables *tables, uint32_t rule, lx_item caller) {
     return lx_kernel_item(rule, !caller.position && caller.context ? caller.context : lx_intern(tables, &caller, 1));
 }
 
-static lx_item step_distinct(lx_tables *tables, const lx_position *position, lx_item item) {
-    const uint32_t *rules = tables->network.targets.at + position->target;
-    const lx_subset *used = lx_subset_of(tables, &item);
+static lx_item step_list(lx_tables *tables, lx_item item) {
+    const lx_memory *memory = lx_memory_of(tables, &item);
+    const lx_list *list = memory->list;
     if (item.guard != LX_SEPARATED) {
-        if (used->size >= position->min) return lx_after(tables, &item);
+        if (lx_list_may_end(memory)) return lx_after(tables, &item);
         item.guard = LX_SEPARATED;
-        return used->size ? enter_rule(tables, rules[0], item) : item;
+        return memory->size ? enter_rule(tables, list->separator, item) : item;
     }
-    uint32_t part = 0;
-    while (part < used->size && used->parts[part] == part) part++;
-    item.count = lx_subset_with(tables, &item, part);
-    item.guard = LX_NONE;
-    return enter_rule(tables, rules[1 + part], item);
+    uint32_t element = lx_best_element(memory);
+    if (element < list->part_count) return (lx_item){item.context, item.position, list->trie, item.count, LX_NONE};
+    return enter_rule(tables, list->elements[element].tail, lx_after_element(tables, &item, element));
+}
+
+static void spell_head(lx_tables *tables, const lx_element *element, uint32_t start, uint32_t end) {
+    while (start < end) LX_PUSH(tables->workspace->symbols, element->head.bytes[start++]);
+}
+
+static lx_item step_head(lx_tables *tables, lx_item item, bool may_fold) {
+    lx_workspace *w = tables->workspace;
+    const lx_memory *memory = lx_memory_of(tables, &item);
+    const lx_list *list = memory->list;
+    uint32_t depth = list->depths[item.at - list->trie];
+    if (!may_fold || depth > list->opening || memory->needs.count < FEWEST_FOLDED || lx_needed_rest(memory)) {
+        uint32_t part = lx_best_part(&tables->network, memory, item.at);
+        spell_head(tables, &list->elements[part], depth, list->elements[part].head.size);
+        return enter_rule(tables, list->elements[part].tail, lx_after_element(tables, &item, part));
+    }
+    const lx_element *last = &list->elements[list->by_rank[memory->needs.end - 1]];
+    spell_head(tables, last, depth, list->opening);
+    LX_PUSH(w->symbols, LX_FOLDED);
+    LX_PUSH(w->folded, memory);
+    spell_head(tables, last, list->opening, last->head.size);
+    return enter_rule(tables, last->tail, lx_after(tables, &item));
 }
 
 /* A token that is a long run of the padding byte, if the characters missing to the minimum length are a multiple of its
@@ -74,7 +120,7 @@ static lx_item step_terminal(lx_tables *tables, const lx_position *position, lx_
 }
 
 /* One step along the shortest completion. Appends what it reads to the workspace's symbols. */
-static lx_item step(lx_tables *tables, lx_item item) {
+static lx_item step(lx_tables *tables, lx_item item, bool may_fold) {
     const lx_position *position = lx_position_of(tables, &item);
     switch (position->kind) {
     case LX_RETURN: return *nearest_item(tables, item.context);
@@ -85,7 +131,8 @@ static lx_item step(lx_tables *tables, lx_item item) {
             return lx_after(tables, &item);
         item.count++;
         return enter_rule(tables, position->target, item);
-    case LX_DISTINCT: return step_distinct(tables, position, item);
+    case LX_FRESH: return LX_PUSH(tables->workspace->symbols, CHECK), lx_after(tables, &item);
+    case LX_LIST: return item.at == LX_NONE ? step_list(tables, item) : step_head(tables, item, may_fold);
     case LX_DYNAMIC: lx_fail(LX_BAD_ARGUMENT);
     default: return item.at == LX_NONE ? lx_open_terminal(tables, item) : step_terminal(tables, position, item);
     }
@@ -93,9 +140,14 @@ static lx_item step(lx_tables *tables, lx_item item) {
 
 static const lx_completion *prepend(lx_tables *tables, uint32_t symbol, const lx_completion *rest) {
     const lx_vocabulary *vocabulary = tables->vocabulary;
+    if (symbol == CHECK) {
+        size_t size = rest->symbol == LX_FOLDED ? sizeof(folded_units) : sizeof *rest;
+        lx_completion *copy = lx_allocate_copy(&tables->states.arena, rest, 1, size);
+        return copy->checks++, copy;
+    }
     lx_completion *first = LX_NEW(&tables->states.arena, lx_completion, 1);
-    if (symbol >= 256) return *first = (lx_completion){rest, rest, symbol - 256, rest->cost + 1, symbol}, first;
-    *first = (lx_completion){rest, NULL, 0, LX_NONE, symbol};
+    *first = (lx_completion){rest, rest, symbol - 256, symbol < 256 ? LX_NONE : rest->cost + 1, symbol, rest->checks};
+    if (symbol >= 256) return first;
     /* A token may begin only where a unit could, because masks allow only tokens after which units can finish. */
     bool begins_unit = false, is_in_character = true;
     const lx_trie_node *node = vocabulary->trie.node, *best = NULL;
@@ -112,13 +164,114 @@ static const lx_completion *prepend(lx_tables *tables, uint32_t symbol, const lx
     return first;
 }
 
+const lx_completion *lx_prepend(lx_tables *tables, const uint32_t *symbols, size_t count, const lx_completion *rest) {
+    lx_check_growth(&tables->states.arena);
+    lx_spend(&tables->work, count);
+    while (count) rest = prepend(tables, symbols[--count], rest);
+    return rest;
+}
+
+/* ---- Folded lists ---- */
+
+static void spell_rule(lx_tables *tables, uint32_t rule) {
+    lx_item item = enter_rule(tables, rule, lx_kernel_item(0, NULL));
+    for (; item.position || item.context; item = step(tables, item, false)) lx_spend(&tables->work, 4);
+}
+
+/* It leaves the workspace's symbols as they were. */
+static const list_unit *unit_of(lx_tables *tables, const lx_list *list, uint32_t part) {
+    list_unit *unit = lx_note(tables, (lx_note_key){list, NULL, LX_UNIT, part}, sizeof *unit);
+    if (unit->cost.is_known) return unit;
+    lx_words *symbols = &tables->workspace->symbols;
+    const lx_element *element = &list->elements[part];
+    size_t start = symbols->size;
+    spell_head(tables, element, list->opening, element->head.size);
+    spell_rule(tables, element->tail);
+    spell_rule(tables, list->separator);
+    spell_head(tables, element, 0, list->opening);
+    unit->size = symbols->size - start;
+    unit->symbols = LX_COPY(&tables->states.arena, symbols->at + start, unit->size);
+    symbols->size = start;
+    const lx_completion *alone = lx_prepend(tables, unit->symbols, unit->size, &END);
+    unit->cost = (unit_cost){alone->cost, alone->checks, true};
+    return unit;
+}
+
+static unit_cost without_unit(unit_cost sum, const list_unit *unit) {
+    return (unit_cost){sum.tokens - unit->cost.tokens, sum.checks - unit->cost.checks, true};
+}
+
+static unit_cost *noted_cost(lx_tables *tables, const lx_memory *memory) {
+    return lx_note(tables, (lx_note_key){memory, NULL, LX_COST_OF_NEEDS, 0}, sizeof(unit_cost));
+}
+
+static unit_cost add_up_needs(lx_tables *tables, const lx_memory *memory) {
+    unit_cost *noted = noted_cost(tables, memory), sum = {0, 0, true};
+    if (noted->is_known) return *noted;
+    lx_spend(&tables->work, memory->needs.end);
+    for (uint32_t rank = 0; rank < memory->needs.end; rank++) {
+        if (lx_is_used(memory, memory->list->by_rank[rank])) continue;
+        unit_cost cost = unit_of(tables, memory->list, memory->list->by_rank[rank])->cost;
+        sum.tokens += cost.tokens, sum.checks += cost.checks;
+    }
+    return *noted = sum;
+}
+
+/* The memories after one pick have one parent, so they cost one subtraction each. */
+static unit_cost cost_of_needs(lx_tables *tables, const lx_memory *memory) {
+    const lx_memory *parent = memory->parent;
+    if (!parent || parent->needs.dead_count || parent->needs.weight > LX_LONGEST_COMPLETION)
+        return add_up_needs(tables, memory);
+    unit_cost sum = add_up_needs(tables, parent);
+    if (memory->spared != LX_NONE) sum = without_unit(sum, unit_of(tables, memory->list, memory->spared));
+    return *noted_cost(tables, memory) = sum;
+}
+
+static const lx_completion *fold(lx_tables *tables, const lx_memory *memory, uint32_t rank, unit_cost cost,
+                                 const lx_completion *rest) {
+    lx_completion first = {rest, NULL, 0, rest->cost + cost.tokens, LX_FOLDED, rest->checks + cost.checks};
+    folded_units folded = {first, memory, rank, NULL};
+    return LX_COPY(&tables->states.arena, &folded, 1);
+}
+
+static const lx_completion *prepend_units(lx_tables *tables, const lx_memory *memory, const lx_completion *rest) {
+    const list_unit *last = unit_of(tables, memory->list, memory->list->by_rank[memory->needs.end - 1]);
+    return fold(tables, memory, 0, without_unit(cost_of_needs(tables, memory), last), rest);
+}
+
+const lx_completion *lx_unfold(lx_tables *tables, const lx_completion *completion) {
+    if (completion->symbol != LX_FOLDED) return completion;
+    folded_units *folded = (folded_units *)completion;
+    if (folded->unfolded) return folded->unfolded;
+    const lx_memory *memory = folded->memory;
+    const lx_completion *rest = completion->next;
+    uint32_t rank = folded->rank;
+    while (lx_is_used(memory, memory->list->by_rank[rank])) rank++;
+    const list_unit *unit = unit_of(tables, memory->list, memory->list->by_rank[rank]);
+    unit_cost left = without_unit((unit_cost){completion->cost - rest->cost, completion->checks - rest->checks, true}, unit);
+    if (left.tokens) rest = fold(tables, memory, rank + 1, left, rest);
+    return folded->unfolded = lx_prepend(tables, unit->symbols, unit->size, rest);
+}
+
+/* ---- Whole completions ---- */
+
+static const lx_completion *prepend_symbols(lx_tables *tables, size_t offset, const lx_completion *rest) {
+    lx_workspace *w = tables->workspace;
+    while (w->symbols.size > offset) {
+        uint32_t symbol = w->symbols.at[--w->symbols.size];
+        if (symbol == LX_FOLDED) rest = prepend_units(tables, w->folded.at[--w->folded.size], rest);
+        else rest = prepend(tables, symbol, rest);
+    }
+    return rest;
+}
+
 const lx_completion *lx_item_completion(lx_tables *tables, const lx_item *from) {
     if (lx_item_distance(tables, from) > LX_LONGEST_COMPLETION) return NULL;
     lx_workspace *w = tables->workspace;
     lx_states *states = &tables->states;
     const lx_completion *completion = &END;
-    w->checkpoints.size = w->symbols.size = 0;
-    for (lx_item item = *from; item.position || item.context; item = step(tables, item)) {
+    w->checkpoints.size = w->symbols.size = w->folded.size = 0;
+    for (lx_item item = *from; item.position || item.context; item = step(tables, item, true)) {
         lx_spend(&tables->work, 4);
         if (item.at == LX_NONE) continue;
         const lx_position *position = lx_position_of(tables, &item);
@@ -133,12 +286,11 @@ const lx_completion *lx_item_completion(lx_tables *tables, const lx_item *from) 
     lx_check_growth(&states->arena);
     while (w->checkpoints.size) {
         struct lx_checkpoint checkpoint = w->checkpoints.at[--w->checkpoints.size];
-        while (w->symbols.size > checkpoint.offset)
-            completion = prepend(tables, w->symbols.at[--w->symbols.size], completion);
+        completion = prepend_symbols(tables, checkpoint.offset, completion);
         known_completion known = {checkpoint.item, completion};
         lx_map_add(&states->completions, lx_hash_item(0, &known.item), LX_COPY(&states->arena, &known, 1));
     }
-    return completion;
+    return prepend_symbols(tables, 0, completion);
 }
 
 const lx_completion *lx_state_completion(lx_tables *tables, const lx_item_set *state) {

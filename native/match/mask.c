@@ -9,6 +9,8 @@
  * aside as undecided, and those of them that nothing else allows go to token_run.c. */
 #include "match/mask.h"
 
+#include "match/memory.h"
+
 enum { LONGEST_COPIED_RUN = 6, MOST_MASKS = 3, MOST_LEXEMES_LEFT = 4 };
 
 typedef struct {
@@ -20,6 +22,7 @@ typedef struct {
     uint64_t farthest;
     uint32_t lexemes;    /* of the current task */
     uint32_t *undecided; /* a mask, or NULL */
+    uint32_t only_token; /* the one that matters, or LX_NONE */
 } walker;
 
 static inline void add_tokens(walker *k, lx_tokens tokens) {
@@ -109,6 +112,63 @@ static void walk_literals(walker *k, lx_item item, lx_cursor cursor) {
     lx_spend(&k->tables->work, visits);
 }
 
+static void leave_head(walker *k, lx_item item, lx_node_pair end, const uint32_t *ids) {
+    item.at = (uint32_t)(end.literal - k->tables->network.literals.at);
+    item = lx_after_head(item);
+    add_task(k, (lx_cursor){end.token, ids}, lx_close(k->tables, &item, 1));
+}
+
+static void walk_blocks(walker *k, const lx_item *item, lx_cursor cursor, uint32_t first, uint32_t end) {
+    for (first -= first % LX_BLOCK_PARTS; first < end; first += LX_BLOCK_PARTS) {
+        const lx_block_tokens *block = lx_block_tokens_of(k->tables, item, cursor, first);
+        add_tokens(k, block->tokens);
+        for (size_t at = 0; at < block->head_end_count; at++) leave_head(k, *item, block->head_ends[at], cursor.ids);
+        lx_spend(&k->tables->work, 2);
+    }
+}
+
+static bool is_on_the_way(const walker *k, uint32_t depth, unsigned byte) {
+    lx_string text = lx_token_text(k->vocabulary, k->only_token);
+    return depth <= text.size && text.bytes[depth - 1] == byte;
+}
+
+/* As walk_literals(), for the heads of a list's unused parts. */
+static void walk_heads(walker *k, lx_item item, lx_cursor cursor) {
+    const lx_network *network = &k->tables->network;
+    const lx_memory *memory = lx_memory_of(k->tables, &item);
+    const lx_list *list = memory->list;
+    const lx_trie_node *literals = network->literals.at;
+    lx_workspace *w = k->w;
+    uint32_t first = literals[item.at].first, end = list->ends[item.at - list->trie];
+    uint32_t depth = list->depths[item.at - list->trie];
+    uint64_t beyond = lx_add_distances(lx_list_distance(network, memory), lx_distance_after(k->tables, &item));
+    uint64_t bound = lx_add_distances(beyond, network->positions.at[list->separator].distance);
+    /* If so, any part that may be taken leads to an end. */
+    bool is_plain = bound != LX_NEVER && k->vocabulary->has_all_bytes;
+    if (bound != LX_NEVER) k->farthest = LX_MAX(k->farthest, lx_add_distances(bound, list->longest));
+    if (is_plain && !k->by_item && end - first > LX_BLOCK_PARTS && lx_has_spare_room(memory)) {
+        walk_blocks(k, &item, cursor, first, end);
+        return;
+    }
+    bool is_narrow = k->only_token != LX_NONE && cursor.node == k->vocabulary->trie.node;
+    size_t visits = 0;
+    for (lx_pair_children(&w->pairs, (lx_node_pair){cursor.node, literals + item.at}); w->pairs.size; visits++) {
+        lx_node_pair pair = w->pairs.at[--w->pairs.size];
+        item.at = (uint32_t)(pair.literal - literals);
+        if (is_narrow && !is_on_the_way(k, list->depths[item.at - list->trie] - depth, pair.token->byte)) continue;
+        if (lx_best_part(network, memory, item.at) == LX_NONE) continue;
+        uint64_t distance = pair.token->ends && !is_plain ? lx_item_distance(k->tables, &item) : 0;
+        if (pair.token->ends && distance != LX_NEVER) {
+            allow(k, lx_ids_at(cursor.ids, pair.token), item);
+            k->farthest = LX_MAX(k->farthest, distance);
+        }
+        if (!pair.token->fanout) continue;
+        lx_pair_children(&w->pairs, pair);
+        if (pair.literal->ends) leave_head(k, item, pair, cursor.ids);
+    }
+    lx_spend(&k->tables->work, 2 * visits);
+}
+
 #define BIT(byte) (1u << (byte) % 32)
 static const lx_byte_set PUNCTUATION = {{BIT('\n'), BIT(' ') | BIT(',') | BIT(':'), BIT(']'), BIT('}')}};
 
@@ -120,7 +180,7 @@ static const lx_byte_set *first_bytes(lx_tables *tables, lx_item_set *state) {
         const lx_position *position = lx_position_of(tables, item);
         if (position->kind == LX_LEXEME) {
             for (int word = 0; word < 8; word++) bytes->bits[word] |= position->lexeme->first_bytes.bits[word];
-        } else if (position->kind == LX_LITERALS || position->kind == LX_DYNAMIC) {
+        } else if (lx_reads_trie(position->kind)) {
             const lx_trie_node *node = tables->network.literals.at + item->at;
             for (unsigned at = 0; at < node->fanout; at++) lx_set_bit(bytes->bits, lx_children(node)[at].byte);
         }
@@ -256,9 +316,9 @@ static void decide_the_rest(walker *k, lx_item_set *state) {
     if (any) LX_PUSH(w->runs, (lx_tokens){NULL, lx_shared_mask(&k->tables->spans, w->bits.at), k->vocabulary->size});
 }
 
-static uint64_t walk(lx_tables *tables, lx_item_set *state, bool by_item) {
+static uint64_t walk(lx_tables *tables, lx_item_set *state, bool by_item, uint32_t only_token) {
     lx_workspace *w = tables->workspace;
-    walker k = {tables, tables->vocabulary, w, by_item, false, 0, 0, NULL};
+    walker k = {tables, tables->vocabulary, w, by_item, false, 0, 0, NULL, only_token};
     lx_seen_reset(&w->walked);
     w->tasks.size = w->pairs.size = w->runs.size = w->singles.size = w->successors.size = 0;
     for (lx_walk_task task = {k.vocabulary->trie, state, 0};; task = w->tasks.at[--w->tasks.size]) {
@@ -268,6 +328,7 @@ static uint64_t walk(lx_tables *tables, lx_item_set *state, bool by_item) {
             lx_position_kind kind = lx_position_of(tables, item)->kind;
             if (kind == LX_LEXEME) walk_lexeme(&k, item, task.cursor);
             else if (kind == LX_LITERALS || kind == LX_DYNAMIC) walk_literals(&k, *item, task.cursor);
+            else if (kind == LX_LIST) walk_heads(&k, *item, task.cursor);
             else if (kind == LX_TOKEN && task.cursor.node == k.vocabulary->trie.node) walk_token(&k, item);
         }
         lx_require(w->runs.size + w->singles.size / 8 + 4 * w->successors.size <= LX_MAX_STEP_WORK / 4, LX_LIMIT);
@@ -289,7 +350,7 @@ void lx_write_mask(const lx_vocabulary *vocabulary, const lx_mask *mask, uint32_
 
 /* Moves the runs that are bit masks to the front and drops their duplicates. Returns whether there are so many parts
  * that they should be merged into one mask. */
-static bool tidy_runs(lx_workspace *w, const lx_vocabulary *vocabulary) {
+static bool tidy_runs(lx_workspace *w, size_t most_listed) {
     size_t masks = 0, listed = w->singles.size;
     for (size_t at = 0; at < w->runs.size; at++) {
         lx_tokens run = w->runs.at[at];
@@ -307,15 +368,16 @@ static bool tidy_runs(lx_workspace *w, const lx_vocabulary *vocabulary) {
             w->runs.at[masks++] = run;
         }
     }
-    return masks > MOST_MASKS || listed > vocabulary->words + 64;
+    return masks > MOST_MASKS || listed > most_listed;
 }
 
 const lx_mask *lx_mask_of(lx_tables *tables, lx_item_set *state) {
     if (state->mask) return state->mask;
     lx_vocabulary *vocabulary = tables->vocabulary;
     lx_workspace *w = tables->workspace;
-    uint64_t farthest = walk(tables, state, false);
-    if (tidy_runs(w, vocabulary)) {
+    uint64_t farthest = walk(tables, state, false, LX_NONE);
+    /* The masks of a long list are used once, and merging would cost each of them a mask's memory. */
+    if (tidy_runs(w, tables->network.has_long_list ? vocabulary->size : vocabulary->words + 64)) {
         LX_RESERVE(w->bits, vocabulary->words);
         write_parts(w->runs.at, w->runs.size, (lx_tokens){w->singles.at, NULL, (uint32_t)w->singles.size}, w->bits.at,
                     vocabulary->words);
@@ -329,9 +391,9 @@ const lx_mask *lx_mask_of(lx_tables *tables, lx_item_set *state) {
     return state->mask = mask;
 }
 
-lx_successors *lx_find_successors(lx_tables *tables, lx_item_set *state) {
+lx_successors *lx_find_successors(lx_tables *tables, lx_item_set *state, uint32_t token) {
     lx_workspace *w = tables->workspace;
-    walk(tables, state, true);
+    walk(tables, state, true, token);
     lx_successors *successors =
         lx_allocate(&tables->states.arena, 1, sizeof *successors + w->successors.size * sizeof *successors->at);
     for (successors->count = 0; successors->count < w->successors.size; successors->count++)

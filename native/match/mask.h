@@ -20,12 +20,24 @@ typedef struct lx_successors {
 } lx_successors;
 
 const lx_mask *lx_mask_of(lx_tables *tables, lx_item_set *state);
-lx_successors *lx_find_successors(lx_tables *tables, lx_item_set *state);
+/* Unless `token` is LX_NONE, successors that do not hold it may be left out. */
+lx_successors *lx_find_successors(lx_tables *tables, lx_item_set *state, uint32_t token);
 /* Overwrites the mask `out`. End tokens are left out. */
 void lx_write_mask(const lx_vocabulary *vocabulary, const lx_mask *mask, uint32_t *out);
 /* The span of a lexeme item on the tokens below `cursor`. Sets *follow to the state after the lexeme. */
 const lx_span *lx_item_span(lx_tables *tables, const lx_item *item, lx_cursor cursor, bool by_state,
                             lx_item_set **follow);
+
+/* The tokens that end inside the unused heads of a block of parts, and where such a head ends inside a token. */
+typedef struct {
+    lx_tokens tokens;
+    const lx_node_pair *head_ends;
+    size_t head_end_count;
+    bool is_known;
+} lx_block_tokens;
+
+/* For a list item whose memory has spare room, the block that begins with the part `first`. */
+const lx_block_tokens *lx_block_tokens_of(lx_tables *tables, const lx_item *item, lx_cursor cursor, uint32_t first);
 
 /* Reads each text token of the mask `tokens` from `state`, and clears those that are not allowed. Returns the greatest
  * distance after one. With by_state, the workspace's `reached` groups them by the state that they lead to. */

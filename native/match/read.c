@@ -7,7 +7,7 @@ static inline bool move(const lx_tables *tables, lx_item *item, uint8_t byte, bo
                         bool *may_end) {
     const lx_position *position = lx_position_of(tables, item);
     const lx_trie_node *literals = tables->network.literals.at;
-    if (position->kind == LX_LITERALS || position->kind == LX_DYNAMIC) {
+    if (lx_reads_trie(position->kind)) {
         const lx_trie_node *node = lx_child(literals + item->at, byte);
         if (!node) return false;
         item->at = (uint32_t)(node - literals);
@@ -38,6 +38,12 @@ static inline void keep(lx_tables *tables, lx_items *items, const lx_item *item,
         LX_PUSH(*items, *item);
 }
 
+static inline lx_item after_terminal(lx_tables *tables, const lx_item *item) {
+    lx_position_kind kind = lx_position_of(tables, item)->kind;
+    if (kind == LX_DYNAMIC) return lx_next_segment(tables, item, tables->network.literals.at + item->at);
+    return kind == LX_LIST ? lx_after_head(*item) : lx_after(tables, item);
+}
+
 /* As lx_read_byte(), but kernel items that are already in the workspace are closed along with the new ones. */
 static lx_frontier read_byte(lx_tables *tables, lx_frontier frontier, uint8_t byte, bool begins_token) {
     lx_workspace *w = tables->workspace;
@@ -50,10 +56,7 @@ static lx_frontier read_byte(lx_tables *tables, lx_frontier frontier, uint8_t by
         bool continues, may_end;
         if (!move(tables, &item, byte, begins_token, &continues, &may_end)) continue;
         if (continues) keep(tables, moved, &item, frontier.size > 1 || may_end || w->kernel.size);
-        if (!may_end) continue;
-        bool is_dynamic = lx_position_of(tables, &item)->kind == LX_DYNAMIC;
-        LX_PUSH(w->kernel, is_dynamic ? lx_next_segment(tables, &item, tables->network.literals.at + item.at)
-                                      : lx_after(tables, &item));
+        if (may_end) LX_PUSH(w->kernel, after_terminal(tables, &item));
     }
     if (w->kernel.size) {
         lx_item_set *closure = lx_close(tables, w->kernel.at, w->kernel.size);
@@ -101,7 +104,7 @@ lx_byte_set lx_next_bytes(lx_tables *tables, lx_frontier frontier) {
     lx_byte_set bytes = {{0}};
     for (const lx_item *item = frontier.items; item && item < frontier.items + frontier.size; item++) {
         lx_position_kind kind = lx_position_of(tables, item)->kind;
-        if (kind == LX_LITERALS || kind == LX_DYNAMIC) {
+        if (lx_reads_trie(kind)) {
             const lx_trie_node *node = tables->network.literals.at + item->at;
             for (unsigned at = 0; at < node->fanout; at++)
                 add_next_byte(tables, *item, lx_children(node)[at].byte, &bytes);

@@ -1,4 +1,5 @@
-/* Saved tables. Format 1, little-endian, in 32-bit words unless noted:
+/* Saved tables. Formats 1 and 2 differ only in the nodes that a program may have, and a file names the lower one if it
+ * can. They are little-endian, in 32-bit words unless noted:
  *
  *   "LXTABLES", the version, the vocabulary's fingerprint (64 bits), the program's size in bytes, the program (padded
  *   to whole words), spans until the last 8 bytes, and lx_hash() of all before those (64 bits).
@@ -10,7 +11,7 @@
  * the program. */
 #include "match/mask.h"
 
-enum { VERSION = 1, HEADER_WORDS = 6, MOST_STATES = 20000, MOST_SPAN_WORDS = 8 << 20 };
+enum { NEWEST_FORMAT = 2, HEADER_WORDS = 6, MOST_STATES = 20000, MOST_SPAN_WORDS = 8 << 20 };
 #define MASK 0x80000000u
 static const char MAGIC[8] = {'L', 'X', 'T', 'A', 'B', 'L', 'E', 'S'};
 
@@ -101,7 +102,7 @@ static void save(void *argument) {
     const lx_tables *tables = s->tables;
     lx_require(!tables->network.is_dynamic && tables->program_size < LX_NONE, LX_BAD_ARGUMENT);
     put_bytes(s, MAGIC, sizeof MAGIC);
-    LX_PUSH(s->words, VERSION);
+    LX_PUSH(s->words, tables->format);
     put_bytes(s, &tables->vocabulary->fingerprint, sizeof(uint64_t));
     LX_PUSH(s->words, (uint32_t)tables->program_size);
     put_bytes(s, tables->program, tables->program_size);
@@ -199,7 +200,7 @@ lx_status lx_tables_load(lx_vocabulary *vocabulary, const uint8_t *file, size_t 
     memcpy(header, file, sizeof header);
     memcpy(&checksum, file + size, sizeof checksum);
     if (checksum != lx_hash(file, size, 0)) return LX_DAMAGED_FILE;
-    if (header[2] != VERSION) return LX_NEWER_FILE;
+    if (header[2] - 1 >= NEWEST_FORMAT) return LX_NEWER_FILE;
     if (memcmp(header + 3, &vocabulary->fingerprint, sizeof(uint64_t))) return LX_OTHER_VOCABULARY;
     if (header[5] > size - sizeof header) return LX_DAMAGED_FILE;
 

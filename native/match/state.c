@@ -1,40 +1,5 @@
-/* Interns item sets, so that equal sets are one pointer and whatever is cached on a set is computed once. Also numbers
- * the subsets of parts that DISTINCT positions have used, so that an item can hold one in a word. */
-#include "match/tables.h"
-
-static const lx_subset EMPTY_SUBSET = {NULL, 0, 0};
-
-const lx_subset *lx_subset_of(const lx_tables *tables, const lx_item *item) {
-    return item->count ? tables->states.numbered_subsets.at[item->count - 1] : &EMPTY_SUBSET;
-}
-
-static bool same_subset(const void *a, const void *b) {
-    const lx_subset *left = a, *right = b;
-    return left->size == right->size && !memcmp(left->parts, right->parts, left->size * sizeof *left->parts);
-}
-
-uint32_t lx_subset_with(lx_tables *tables, const lx_item *item, uint32_t part) {
-    lx_states *states = &tables->states;
-    const lx_subset *smaller = lx_subset_of(tables, item);
-    lx_words *parts = &tables->workspace->subset;
-    parts->size = 0;
-    LX_APPEND(*parts, smaller->parts, smaller->size);
-    size_t at = parts->size;
-    for (; at && parts->at[at - 1] > part; at--) parts->at[at] = parts->at[at - 1];
-    parts->at[at] = part;
-    lx_spend(&tables->work, smaller->size / 8);
-
-    lx_subset key = {parts->at, smaller->size + 1, (uint32_t)states->numbered_subsets.size + 1};
-    uint64_t hash = lx_hash(key.parts, key.size * sizeof *key.parts, 0);
-    lx_subset *subset = lx_map_find(&states->subsets, hash, same_subset, &key);
-    if (subset) return subset->number;
-    lx_check_growth(&states->arena);
-    key.parts = LX_COPY(&states->arena, key.parts, key.size);
-    subset = LX_COPY(&states->arena, &key, 1);
-    LX_PUSH(states->numbered_subsets, subset);
-    lx_map_add(&states->subsets, hash, subset);
-    return key.number;
-}
+/* Interns item sets, so that equal sets are one pointer and whatever is cached on a set is computed once. */
+#include "match/memory.h"
 
 uint64_t lx_item_distance(const lx_tables *tables, const lx_item *item) {
     const lx_network *network = &tables->network;
@@ -43,9 +8,8 @@ uint64_t lx_item_distance(const lx_tables *tables, const lx_item *item) {
     if (position->kind == LX_REPEAT) {
         uint32_t rounds = position->min > item->count ? position->min - item->count : 0;
         own = lx_repeat_distance(rounds, network->positions.at[position->target].distance);
-    } else if (position->kind == LX_DISTINCT) {
-        const lx_subset *used = lx_subset_of(tables, item);
-        own = lx_distinct_distance(network, position, used->parts, used->size, item->guard == LX_SEPARATED);
+    } else if (position->kind == LX_LIST) {
+        own = lx_list_item_distance(tables, item);
     } else if (item->at == LX_NONE || position->kind == LX_RETURN || position->kind == LX_TOKEN) {
         return item->context ? lx_add_distances(position->distance, item->context->distance) : position->distance;
     } else if (position->kind == LX_LEXEME) {

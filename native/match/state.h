@@ -8,7 +8,7 @@
 #ifndef LX_STATE_H
 #define LX_STATE_H
 
-#include "grammar/network.h"
+#include "grammar/list.h"
 
 typedef struct lx_item_set lx_item_set;
 
@@ -17,11 +17,12 @@ typedef struct {
     lx_item_set *context; /* NULL in the outermost rule, where position 0 means that the text may end */
     uint32_t position;
     uint32_t at;    /* the lexeme's state or the literal trie's node; LX_NONE in a kernel item */
-    uint32_t count; /* a repeat's rounds, a lexeme's length, a DISTINCT's subset, or a dynamic segment plus one */
-    uint32_t guard; /* as in lx_progress; at a DISTINCT position, LX_SEPARATED once the separator is read */
+    uint32_t count; /* a repeat's rounds, a lexeme's length, a list's memory, or a dynamic segment plus one */
+    uint32_t guard; /* as in lx_progress; in a list, one of the two marks below */
 } lx_item;
 
-enum { LX_SEPARATED = 0 };
+/* The kernel items of a list that has read a separator, and that has read the whole head at `at`. */
+enum { LX_SEPARATED, LX_HEAD_READ };
 
 typedef LX_VECTOR(lx_item) lx_items;
 
@@ -39,16 +40,10 @@ struct lx_item_set {
     lx_item items[];
 };
 
-/* The ascending indexes of the parts that a DISTINCT position has used. Number 0 is the empty one. */
-typedef struct {
-    const uint32_t *parts;
-    uint32_t size, number;
-} lx_subset;
-
 typedef struct {
     lx_arena arena;
-    lx_map sets, subsets, completions;
-    LX_VECTOR(const lx_subset *) numbered_subsets;
+    lx_map sets, memories, notes, completions;
+    LX_VECTOR(const lx_memory *) numbered_memories;
     lx_item_set *start;
     lx_map unions;
     const struct lx_byte_classes *byte_classes;
@@ -66,9 +61,6 @@ static inline uint64_t lx_hash_item(uint64_t hash, const lx_item *item) {
 /* All of these run under the tables' lock, and the tables own what they return until the next epoch. */
 lx_item_set *lx_intern(lx_tables *tables, const lx_item *items, size_t size);
 uint64_t lx_item_distance(const lx_tables *tables, const lx_item *item);
-const lx_subset *lx_subset_of(const lx_tables *tables, const lx_item *item);
-/* The number of the item's subset with one more part. */
-uint32_t lx_subset_with(lx_tables *tables, const lx_item *item, uint32_t part);
 
 /* Merges the items that differ only in their contexts, and drops those that others cover. */
 void lx_prune(lx_tables *tables, lx_items *items);

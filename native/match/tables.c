@@ -17,6 +17,7 @@ static void read_program(void *argument) {
     lx_tables *tables = job->tables;
     tables->program = LX_COPY(&tables->arena, job->data, tables->program_size);
     job->program = lx_program_read(tables->program, tables->program_size, &job->arena);
+    tables->format = job->program.format;
     LX_RESERVE(tables->network.lexemes, job->program.node_count);
 }
 

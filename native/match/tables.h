@@ -42,6 +42,7 @@ struct lx_tables {
     lx_arena arena; /* for the program and the segments */
     const uint8_t *program;
     size_t program_size;
+    uint32_t format;
 };
 
 static inline const lx_position *lx_position_of(const lx_tables *tables, const lx_item *item) {
@@ -52,6 +53,9 @@ static inline const lx_position *lx_position_of(const lx_tables *tables, const l
 static inline lx_item lx_after(const lx_tables *tables, const lx_item *item) {
     return lx_kernel_item(lx_position_of(tables, item)->next, item->context);
 }
+
+/* The kernel item after a list item has read a whole head. */
+static inline lx_item lx_after_head(lx_item item) { return item.guard = LX_HEAD_READ, item; }
 
 /* The bytes of the shortest completion after an item's terminal. */
 static inline uint64_t lx_distance_after(const lx_tables *tables, const lx_item *item) {

@@ -71,6 +71,7 @@ static void spell_shortest(void *argument) {
     lx_require(completion != NULL, LX_LIMIT);
     lx_bytes *text = &tables->workspace->text;
     for (text->size = 0; completion->cost; completion = completion->after_token) {
+        completion = lx_unfold(tables, completion);
         lx_string piece = lx_token_text(tables->vocabulary, completion->token);
         LX_APPEND(*text, piece.bytes, piece.size);
     }

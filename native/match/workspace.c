@@ -22,7 +22,7 @@ void lx_workspace_free(lx_workspace *w) {
             w->walked.marks, w->tasks.at, w->pairs.at, w->runs.at, w->successors.at, w->singles.at, w->bits.at,
             w->excepted.at, w->checkpoints.at, w->text.at, w->symbols.at);
     LX_FREE(w->places.marks, w->postponed.at, w->ranked[LX_DEEPEST_UNION].at, w->reached.at, w->outcomes.at,
-            w->undecided.at);
+            w->undecided.at, w->head_ends.at, w->folded.at);
     for (int depth = 0; depth < LX_DEEPEST_UNION; depth++) LX_FREE(w->united[depth].at, w->ranked[depth].at);
     lx_span_scratch_free(&w->spans);
     *w = (lx_workspace){0};

@@ -86,7 +86,7 @@ typedef struct {
     /* mask.c */
     lx_seen walked;
     LX_VECTOR(lx_walk_task) tasks;
-    lx_node_pairs pairs;
+    lx_node_pairs pairs, head_ends;
     LX_VECTOR(lx_tokens) runs;
     LX_VECTOR(lx_successor) successors;
     lx_words singles, bits, excepted;
@@ -97,6 +97,7 @@ typedef struct {
     }) checkpoints;
     lx_bytes text;
     lx_words symbols;
+    LX_VECTOR(const lx_memory *) folded;
     /* span.c */
     lx_span_scratch spans;
 } lx_workspace;

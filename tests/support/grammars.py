@@ -73,9 +73,15 @@ def random_node(rng, depth, made):
             required = tuple(rng.random() < 0.4 for _ in members)
             node = nodes.Separated(members, required, nodes.Literal(random_word(rng)), rest, rng.random() < 0.3)
         case 9:
-            parts = tuple(map(nonempty, some()))
-            low = rng.randint(0, len(parts))
-            node = nodes.Distinct(parts, nodes.Literal(random_word(rng)), low, rng.randint(low, 3))
+            parts = tuple(
+                nodes.Sequence((nodes.Literal(rng.choice(["", '"']) + random_word(rng)), part)) if rng.random() < 0.6 else part
+                for part in map(nonempty, some() + some(0))
+            )
+            required = tuple(rng.random() < 0.4 for _ in parts)
+            rest = tuple(map(nonempty, some(0)))[:1]
+            low = rng.randint(0, len(parts) + len(rest))
+            high = rng.choice([None, max(low, sum(required)) + rng.randint(0, 2)])
+            node = nodes.Distinct(parts, nodes.Literal(random_word(rng)), low, high, required, rest)
         case 10:
             labels = some(2)
             edges = [(0, labels[0], 1), *((rng.randrange(2), label, rng.randrange(2)) for label in labels[1:])]

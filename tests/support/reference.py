@@ -147,11 +147,17 @@ def expand(top):
             skipped = [(("separated", node, index + 1, started),)] * (not node.required[index])
             return [(*before, node.members[index], ("separated", node, index + 1, True)), *skipped]
         case nodes.Distinct():
-            return [(("distinct", top, frozenset()),)]
-        case ("distinct", node, used):
-            unused = set(range(len(node.parts))) - used if len(used) < node.max else ()
-            more = [(*(node.separator,) * bool(used), node.parts[at], ("distinct", node, used | {at})) for at in unused]
-            return more + [()] * (len(used) >= node.min)
+            return [(("distinct", top, frozenset(), 0),)]
+        case ("distinct", node, used, count):
+            needed = {at for at, required in enumerate(node.required) if required}
+            choices = [(part, used | {at}) for at, part in enumerate(node.parts) if at not in used]
+            following = count + 1 if node.max is not None else min(count + 1, node.min + 1)
+            more = [
+                (*(node.separator,) * bool(count), element, ("distinct", node, after, following))
+                for element, after in choices + [(element, used) for element in node.rest]
+                if node.max is None or following + len(needed - after) <= node.max
+            ]
+            return more + [()] * (count >= node.min and needed <= used)
         case nodes.Graph():
             return [(("graph", top, 0),)]
         case ("graph", node, state):

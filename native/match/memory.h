@@ -1,0 +1,31 @@
+/* The memories of lists (see list.h), interned and numbered so that an item can hold one in a word. All of this runs
+ * under the tables' lock, and the tables own what it returns until the next epoch. */
+#ifndef LX_MEMORY_H
+#define LX_MEMORY_H
+
+#include "match/tables.h"
+
+static inline const lx_memory *lx_memory_of(const lx_tables *tables, const lx_item *item) {
+    return item->count ? tables->states.numbered_memories.at[item->count - 1]
+                       : &lx_position_of(tables, item)->list->empty;
+}
+
+/* The kernel item after a list item has taken an element. */
+lx_item lx_after_element(lx_tables *tables, const lx_item *item, uint32_t element);
+/* The distance from a list item to the end of its list. */
+uint64_t lx_list_item_distance(const lx_tables *tables, const lx_item *item);
+
+/* What is worked out on demand for a list. */
+typedef enum { LX_BLOCK_TOKENS, LX_UNIT, LX_COST_OF_NEEDS } lx_note_kind;
+
+/* Compared with memcmp(), so the struct must have no padding. */
+typedef struct {
+    const void *subject, *detail;
+    lx_note_kind kind;
+    uint32_t index;
+} lx_note_key;
+
+/* The `size` bytes that are kept for a key. They are zero at first. */
+void *lx_note(lx_tables *tables, lx_note_key key, size_t size);
+
+#endif
