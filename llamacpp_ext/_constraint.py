@@ -55,10 +55,13 @@ class Constraint(Generic[T_co]):
     def matches(self, text: str) -> bool:
         """Could this constraint have generated `text`?"""
         self._check_has_sources()
-        return self._scanner.mismatch(text) is None
+        return self._strict_scanner.mismatch(text) is None
 
     def parse(self, text: str) -> T_co:
-        """The value that `text` stands for. Raises ParseError if it does not match or a validator refuses it."""
+        """The value that `text` stands for. Raises ParseError if it does not match or a validator refuses it.
+
+        A key of a map or an item of a Python set may be repeated here, though it is never generated twice.
+        """
         self._check_has_sources()
         mismatch = self._scanner.mismatch(text)
         if mismatch is not None:
@@ -133,8 +136,16 @@ class Constraint(Generic[T_co]):
         return flatten(self._root)
 
     @cached_property
-    def _scanner(self) -> Scanner:
+    def _strict_scanner(self) -> Scanner:
         return Scanner(self._program)
+
+    @cached_property
+    def _scanner(self) -> Scanner:
+        """For reading texts, which may come from a host that cannot forbid repeats."""
+        return Scanner(flatten(self._root, lenient=True)) if self._program.has_preferences else self._strict_scanner
+
+    def _can_read(self, text: str) -> bool:
+        return self._scanner.mismatch(text) is None
 
     @classmethod
     def _restore(cls, kind: str, *arguments: Any) -> Constraint[Any]:

@@ -4,7 +4,8 @@ A schema passes if it compiles within 10 s with extra_keys=True, accepts every v
 one. Instances are written with json.dumps(data, ensure_ascii=False). They are checked with `matches`, or with --replay
 token by token against the masks of the Llama 3 vocabulary.
 
-    python -m scripts.conformance [--set maskbench|suite] [--only TEXT] [--every N] [--replay] [--update-baseline]
+    python -m scripts.conformance [--set maskbench|suite] [--only TEXT] [--every N] [--replay] [--key-order any]
+                                  [--update-baseline]
 """
 
 import argparse
@@ -23,7 +24,10 @@ import llamacpp_ext as lx
 
 from .datasets import DATA, ROOT, SETS, Row, read_set
 
-BASELINE = ROOT / "tests" / "schema" / "baseline.json"
+BASELINES = {
+    "declared": ROOT / "tests" / "schema" / "baseline.json",
+    "any": ROOT / "tests" / "schema" / "baseline-any-order.json",
+}
 FAULTS = ("accepts invalid", "crash", "time-out")
 TIME_LIMIT = 10
 
@@ -62,12 +66,12 @@ def by_tokens(path: Path) -> Acceptor:
     return acceptor
 
 
-def check(row: Row, acceptor: Acceptor = by_text) -> Outcome:
+def check(row: Row, acceptor: Acceptor = by_text, key_order: str = "declared") -> Outcome:
     started = time.process_time()
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
-            accepts = acceptor(lx.json_schema(row["schema"], extra_keys=True))
+            accepts = acceptor(lx.json_schema(row["schema"], extra_keys=True, key_order=key_order))
         if time.process_time() - started > TIME_LIMIT:
             return Outcome("time-out")
         texts = [(test["valid"], json.dumps(test["data"], ensure_ascii=False)) for test in row["tests"]]
@@ -99,15 +103,15 @@ def report(outcomes: dict[str, Outcome]) -> None:
         print(f"{group}: {passed[group]} of {total} pass ({passed[group] / total:.1%})")
 
 
-def update_baseline(outcomes: dict[str, Outcome]) -> None:
+def update_baseline(outcomes: dict[str, Outcome], baseline: Path) -> None:
     """The baseline lists the schemas that do not pass. It may only shrink."""
-    known = json.loads(BASELINE.read_text()) if BASELINE.exists() else None
+    known = json.loads(baseline.read_text()) if baseline.exists() else None
     failing = {name: outcome.kind for name, outcome in outcomes.items() if outcome.kind != "pass"}
     if known is not None:
         if failing.keys() - known.keys():
             sys.exit(f"The baseline may only improve, and these passed before: {sorted(failing.keys() - known.keys())}")
         failing = {name: kind for name, kind in known.items() if name not in outcomes} | failing
-    BASELINE.write_text(json.dumps(failing, indent=0, sort_keys=True) + "\n")
+    baseline.write_text(json.dumps(failing, indent=0, sort_keys=True) + "\n")
 
 
 def main() -> int:
@@ -116,11 +120,12 @@ def main() -> int:
     parser.add_argument("--only", default="", help="only schemas whose name holds this text")
     parser.add_argument("--every", type=int, default=1, help="only every Nth schema")
     parser.add_argument("--replay", action="store_true", help="check token by token; needs llama-cpp-python")
+    parser.add_argument("--key-order", choices=BASELINES, default="declared")
     parser.add_argument("--update-baseline", action="store_true", help="record schemas that now pass")
     arguments = parser.parse_args()
     acceptor = by_tokens(DATA / "vocab" / "llama-bpe.gguf") if arguments.replay else by_text
     outcomes = {
-        row["name"]: check(row, acceptor)
+        row["name"]: check(row, acceptor, arguments.key_order)
         for name in ([arguments.set] if arguments.set else SETS)
         for index, row in enumerate(read_set(name))
         if arguments.only in row["name"] and index % arguments.every == 0
@@ -129,7 +134,7 @@ def main() -> int:
     if any(outcome.kind in FAULTS for outcome in outcomes.values()):
         return 1
     if arguments.update_baseline:
-        update_baseline(outcomes)
+        update_baseline(outcomes, BASELINES[arguments.key_order])
     return 0
 
 

@@ -56,7 +56,7 @@ def write(results: Iterable[Result[Any]], arguments: Namespace, constraint: Cons
 
 def _could_be_answer(constraint: Constraint[Any] | None, content: bytes) -> bool:
     text = content.decode()
-    return text.endswith("\n") and (constraint is None or constraint.matches(text[:-1]))
+    return text.endswith("\n") and (constraint is None or constraint._can_read(text[:-1]))
 
 
 def _write_row(results: Iterable[Result[Any]], form: JsonLines, file: TextIO) -> Result[Any]:

@@ -16,7 +16,7 @@ def is_member(node: nodes.Node) -> bool:
     colon = node.parts[1]
     pieces = colon.parts if type(colon) is nodes.Sequence else (colon,)
     texts = [piece.text for piece in pieces if type(piece) is nodes.Literal]
-    return texts in ([":"], [": "]) and len(pieces) <= 3
+    return texts in ([":"], [": "]) and len(pieces) <= 4
 
 
 def outside_members(node: nodes.Node) -> tuple[nodes.Node, ...]:

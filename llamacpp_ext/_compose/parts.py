@@ -127,4 +127,4 @@ def text_scanner(part: Constraint[Any]) -> Scanner:
         return part._scanner
     builder = Builder()
     loosened = rewrite(part._root, lambda node, parts: _SOME_TEXT if is_unknown(node) else builder.rebuild(node, parts))
-    return Scanner(flatten(loosened))
+    return Scanner(flatten(loosened, lenient=True))

@@ -20,7 +20,7 @@ class Stops:
     def find(self, text: str, searched: int = 0) -> int | None:
         """Where the text ends, if it does. Its first `searched` characters are known to hold no whole stop."""
         places, constraint = sorted(self._places(text, searched)), self._constraint
-        return next((place for place in places if constraint is None or constraint.matches(text[:place])), None)
+        return next((place for place in places if constraint is None or constraint._can_read(text[:place])), None)
 
     def settled(self, text: str) -> str:
         """What a stream may show: the text, less an ending that may turn out to be the start of a stop string."""

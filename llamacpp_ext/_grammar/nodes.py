@@ -155,6 +155,22 @@ class Distinct:
 
 
 @dataclass(eq=False, slots=True)
+class Fresh:
+    """Reads nothing, and holds if the JSON value just read differs from the earlier ones of its array or object.
+
+    It follows each item of an array, or each key of an object, that is to be compared. Values are compared as a parser
+    reads them. All such nodes of one container have the same fields.
+    """
+
+    may_run_out: bool
+    """False only if the values are strings that can end in infinitely many ways, however they begin."""
+    is_counted: bool = False
+    """The container needs two or more of the values. Enough different ones must exist."""
+    is_preference: bool = False
+    """A repeat is valid, but loses a value. It is never generated, though `parse` and GBNF allow it."""
+
+
+@dataclass(eq=False, slots=True)
 class Graph:
     """A nondeterministic automaton whose edges (source, label, target) are labelled with nodes. State 0 starts."""
 
@@ -181,6 +197,7 @@ Node = (
     | Token
     | Separated
     | Distinct
+    | Fresh
     | Graph
     | Dynamic
 )

@@ -24,6 +24,7 @@ NextOptions = Callable[[str], Iterable[str] | None]
 _NONE = 0xFFFFFFFF
 _LITERALS, _LEXEME, _TOKEN, _DYNAMIC, _SEQUENCE, _ALTERNATION, _REPEAT, _SEPARATED, _DISTINCT, _GRAPH = range(10)
 _LIST, _FRESH = range(10, 12)
+_IS_CHECKED, _MAY_RUN_OUT, _IS_COUNTED = 1, 2, 4
 _LONGEST_PLAIN_RUN = 24
 """A state has an item for each optional member that may come next, so a longer run of them becomes a list."""
 
@@ -34,10 +35,12 @@ class Program(NamedTuple):
     names_token_ids: bool
     quoted: tuple[str | None, ...] = ()
     """The sources of its quotes. None is that of a quote which still waits for one."""
+    has_preferences: bool = False
 
 
-def flatten(root: Node) -> Program:
-    return _Writer().write(root)
+def flatten(root: Node, *, lenient: bool = False) -> Program:
+    """A `lenient` program is for reading texts, and allows the repeats that are valid."""
+    return _Writer(lenient).write(root)
 
 
 def pack_strings(strings: Collection[str]) -> bytes:
@@ -94,7 +97,11 @@ class _Numbering(dict[Any, int]):
 
 
 class _Writer:
-    def __init__(self) -> None:
+    def __init__(self, lenient: bool) -> None:
+        self.lenient = lenient
+        self.has_preferences = False
+        self.fresh_flags: list[int] = []
+        """Their places among the words."""
         self.words: list[int] = []
         self.strings: list[str] = []
         self.numbers = _Numbering()
@@ -120,9 +127,11 @@ class _Writer:
                 words += (_SEQUENCE, 1, number(node.body))
             else:
                 _WRITERS[kind](self, node)
+        for place in self.fresh_flags if self.quoted else ():
+            words[place] |= _MAY_RUN_OUT  # A string may have become a quote since its Fresh node was made.
         header = [len(self.numbers), len(self.automata), len(strings)]
         parts = (array("I", header + words).tobytes(), *self.automata.order, pack_strings(strings))
-        return Program(b"".join(parts), tuple(self.callbacks), self.names_token_ids, tuple(self.quoted))
+        return Program(b"".join(parts), tuple(self.callbacks), self.names_token_ids, tuple(self.quoted), self.has_preferences)
 
     def write_children(self, children: tuple[Node | _Run, ...]) -> None:
         self.words.append(len(children))
@@ -200,6 +209,14 @@ class _Writer:
         tail = tuple(others)
         return self.tails.get(tail) or self.tails.setdefault(tail, nodes.Sequence(tail))
 
+    def write_fresh(self, node: nodes.Fresh) -> None:
+        self.has_preferences |= node.is_preference
+        if node.is_preference and self.lenient:
+            self.words += (_SEQUENCE, 0)
+        else:
+            self.fresh_flags.append(len(self.words) + 1)
+            self.words += (_FRESH, _IS_CHECKED | _MAY_RUN_OUT * node.may_run_out | _IS_COUNTED * node.is_counted, 0)
+
     def write_graph(self, node: nodes.Graph) -> None:
         states = _Numbering()
         states[0]
@@ -221,6 +238,7 @@ _WRITERS: dict[type, Callable[[_Writer, Any], None]] = {
     nodes.Repeat: _Writer.write_repeat,
     nodes.Separated: _Writer.write_separated,
     nodes.Distinct: _Writer.write_distinct,
+    nodes.Fresh: _Writer.write_fresh,
     _Run: _Writer.write_run,
     nodes.Graph: _Writer.write_graph,
 }

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from .._schema.read.keywords import IS_SET
 from .scope import Convert, Core, Schema, Scope, all_of, counted
 
 _ANY: Core = {"type": "any"}
@@ -16,7 +17,10 @@ def sequence(core: Core, scope: Scope, convert: Convert) -> Schema:
     items = convert(core.get("items_schema", _ANY), scope.child("items", hashable=is_set, distinct=distinct))
     if is_set:
         scope.refuse_if_distinct("set")
-    return {"type": "array", "items": items} | counted("Items", low, high) | ({"uniqueItems": True} if distinct else {})
+    schema = {"type": "array", "items": items} | counted("Items", low, high)
+    if is_set and "uniqueItems" not in scope.options.ignore:
+        schema["uniqueItems" if distinct else IS_SET] = True
+    return schema
 
 
 def tuple_of(core: Core, scope: Scope, convert: Convert) -> Schema:

@@ -31,7 +31,7 @@ from .read.subschemas import Reader
 from .report.description import describe_schema, notes_on_options
 from .report.diagnose import diagnose
 from .report.explain import explain
-from .report.impossible import matches_nothing, why_impossible
+from .report.impossible import check_enough_values, matches_nothing, why_impossible
 from .report.mistakes import likely_mistakes
 from .report.outline import Outline
 
@@ -155,6 +155,8 @@ def _lowered(root: Term, context: Context) -> tuple[Node, Context]:
         # Closing objects can leave recursion as the only way to satisfy them. Try again with extra keys.
         context = Context(context.normalizer, context.syntax, True, context.any_order)
         value = lower(root, context)
+    for container, path in context.counted:
+        check_enough_values(container, path, context)
     return value, context
 
 

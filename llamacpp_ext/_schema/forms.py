@@ -147,6 +147,8 @@ class ArrayCase:
     """How many leading items count as evaluated. Set only while an `unevaluatedItems` is normalised."""
     contained: tuple[Term, ...] = ()
     """The `contains` subschemas, whose matches also count as evaluated. Set together with `evaluated`."""
+    is_set: bool = False
+    """A repeated item is valid, but is lost when the array becomes a Python set."""
 
     def item(self, index: int) -> Term:
         return self.prefix[index] if index < len(self.prefix) else self.rest

@@ -16,46 +16,33 @@ static lx_successors *find_successors(lx_tables *tables, lx_item_set *state, uin
     return successors;
 }
 
-static lx_successors *successors_of(lx_tables *tables, lx_item_set *state) {
-    return state->successors ? state->successors : (state->successors = find_successors(tables, state, LX_NONE));
+/* A replay asks for one token at every step, and cannot afford all the successors of a long list. */
+lx_successors *lx_successors_of(lx_tables *tables, lx_item_set *state, uint32_t token) {
+    if (state->successors) return state->successors;
+    if (token != LX_NONE && tables->network.has_long_list) return find_successors(tables, state, token);
+    return state->successors = find_successors(tables, state, LX_NONE);
 }
 
-static uint64_t cost_of(lx_tables *tables, lx_successor *successor) {
+uint64_t lx_cost_of(lx_tables *tables, lx_successor *successor) {
     if (!successor->completion && !successor->costs_bytes)
         successor->completion = lx_item_completion(tables, &successor->item);
     return successor->completion ? successor->completion->cost : successor->distance;
 }
 
 /* The 2 counts this step's token and the end token. */
-static bool fits(lx_tables *tables, lx_successor *successor, uint64_t left) {
+bool lx_fits(lx_tables *tables, lx_successor *successor, uint64_t left) {
     if (successor->distance + 2 <= left) return true;
     uint64_t longest_token = LX_MAX(tables->vocabulary->trie.node->height, 1u);
-    return successor->distance / longest_token + 2 <= left && cost_of(tables, successor) + 2 <= left;
-}
-
-uint64_t lx_min_tokens(lx_tables *tables) {
-    lx_item_set *start = lx_start_state(tables);
-    if (tables->network.is_dynamic) return start->is_accepting ? 1 : 2;
-    if (start->distance != LX_NEVER) {
-        const lx_completion *completion = lx_state_completion(tables, start);
-        return (completion ? completion->cost : start->distance) + 1;
-    }
-    lx_successors *successors = successors_of(tables, start);
-    uint64_t least = LX_MAX_DISTANCE;
-    for (size_t at = 0; at < successors->count; at++) {
-        uint64_t cost = cost_of(tables, &successors->at[at]);
-        least = LX_MIN(least, cost);
-    }
-    return least + 2;
+    return successor->distance / longest_token + 2 <= left && lx_cost_of(tables, successor) + 2 <= left;
 }
 
 bool lx_budget_binds(lx_tables *tables, lx_item_set *state, uint64_t left) {
     const lx_mask *mask = lx_mask_of(tables, state);
     if (tables->network.is_dynamic) return left < 2;
     if (mask->farthest + 2 <= left) return false;
-    lx_successors *successors = successors_of(tables, state);
+    lx_successors *successors = lx_successors_of(tables, state, LX_NONE);
     for (size_t at = 0; at < successors->count; at++)
-        if (!fits(tables, &successors->at[at], left)) return true;
+        if (!lx_fits(tables, &successors->at[at], left)) return true;
     return false;
 }
 
@@ -64,7 +51,7 @@ static const lx_completion *plan_of(lx_tables *tables, lx_parse parse) {
     return plan && plan->cost ? lx_unfold(tables, plan) : NULL;
 }
 
-static void allow_successor(lx_tables *tables, const lx_successor *successor, uint32_t *out) {
+void lx_allow_successor(lx_tables *tables, const lx_successor *successor, uint32_t *out) {
     lx_words *absent = &tables->workspace->excepted;
     absent->size = 0;
     for (uint32_t at = 0; at < successor->except.count; at++)
@@ -76,9 +63,9 @@ static void allow_successor(lx_tables *tables, const lx_successor *successor, ui
 void lx_write_fitting(lx_tables *tables, lx_parse parse, uint64_t left, uint32_t *out) {
     memset(out, 0, tables->vocabulary->words * sizeof *out);
     if (left < 2) return;
-    lx_successors *successors = successors_of(tables, parse.state);
+    lx_successors *successors = lx_successors_of(tables, parse.state, LX_NONE);
     for (lx_successor *successor = successors->at; successor < successors->at + successors->count; successor++)
-        if (fits(tables, successor, left)) allow_successor(tables, successor, out);
+        if (lx_fits(tables, successor, left)) lx_allow_successor(tables, successor, out);
     const lx_completion *plan = plan_of(tables, parse);
     if (plan) lx_set_bit(out, plan->token);
 }
@@ -89,27 +76,10 @@ const lx_completion *lx_plan_after(lx_tables *tables, lx_parse parse, uint64_t l
     if (next->distance + 2 <= left || tables->network.is_dynamic) return NULL;
     const lx_completion *plan = plan_of(tables, parse);
     if (plan && plan->token == token) return plan->after_token;
-    /* A replay comes here at every step, and cannot afford all the successors of a long list. */
-    bool is_narrow = tables->network.has_long_list && !parse.state->successors;
-    lx_successors *successors =
-        is_narrow ? find_successors(tables, parse.state, token) : successors_of(tables, parse.state);
+    lx_successors *successors = lx_successors_of(tables, parse.state, token);
     for (lx_successor *successor = successors->at; successor < successors->at + successors->count; successor++) {
-        if (!lx_has_token(successor->tokens, token) || lx_has_token(successor->except, token)) continue;
-        if (fits(tables, successor, left)) return cost_of(tables, successor), successor->completion;
+        if (!lx_holds_token(successor, token)) continue;
+        if (lx_fits(tables, successor, left)) return lx_cost_of(tables, successor), successor->completion;
     }
     lx_fail(LX_TOKEN_REFUSED);
-}
-
-typedef struct {
-    lx_tables *tables;
-    uint64_t *count;
-} counting;
-
-static void count_min_tokens(void *argument) {
-    counting *job = argument;
-    *job->count = lx_min_tokens(job->tables);
-}
-
-lx_status lx_tables_min_tokens(lx_tables *tables, uint64_t *count) {
-    return lx_with_cache(tables, count_min_tokens, &(counting){tables, count});
 }

@@ -41,12 +41,23 @@ typedef struct {
 } lx_parse;
 
 /* `left` counts the tokens that may still come, the end token included. */
-uint64_t lx_min_tokens(lx_tables *tables);
 bool lx_budget_binds(lx_tables *tables, lx_item_set *state, uint64_t left);
 /* Overwrites the mask `out` with the tokens that fit, apart from the end tokens. */
 void lx_write_fitting(lx_tables *tables, lx_parse parse, uint64_t left, uint32_t *out);
 /* The plan after a token that leads to `next`. Fails with LX_TOKEN_REFUSED if the token does not fit. */
 const lx_completion *lx_plan_after(lx_tables *tables, lx_parse parse, uint64_t left, uint32_t token,
                                    const lx_item_set *next);
+
+/* Unless `token` is LX_NONE, successors that do not hold it may be left out. */
+lx_successors *lx_successors_of(lx_tables *tables, lx_item_set *state, uint32_t token);
+/* The tokens of a successor's completion, which this fills in, or else its bytes. */
+uint64_t lx_cost_of(lx_tables *tables, lx_successor *successor);
+bool lx_fits(lx_tables *tables, lx_successor *successor, uint64_t left);
+/* Adds its tokens to the mask `out`. */
+void lx_allow_successor(lx_tables *tables, const lx_successor *successor, uint32_t *out);
+
+static inline bool lx_holds_token(const lx_successor *successor, uint32_t token) {
+    return lx_has_token(successor->tokens, token) && !lx_has_token(successor->except, token);
+}
 
 #endif

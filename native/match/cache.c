@@ -187,6 +187,7 @@ lx_status lx_with_cache(lx_tables *tables, void (*work)(void *), void *argument)
     bool is_exhausted = status == LX_LIMIT || status == LX_NO_MEMORY;
     if (is_exhausted) drop_states(tables);
     if (is_exhausted || tables->work.spent > MOST_WORK_FOR_A_KEPT_WORKSPACE) lx_workspace_free(workspace);
+    if (workspace->trials.bytes > SMALLEST_SHARE) lx_arena_free(&workspace->trials);
     bool needs_room = size_of_arenas(tables) != before && settle(tables);
     lx_lock_release(&tables->lock);
     if (needs_room) lx_make_room(tables->cache);

@@ -10,7 +10,8 @@ typedef struct {
     lx_tables *tables;
     const lx_network *network;
     lx_workspace *w;
-    bool may_return;
+    bool may_return, is_at_repeat;
+    unsigned fresh_flags;
 } closing;
 
 static inline void reach(closing *c, lx_item kernel_item) {
@@ -113,7 +114,10 @@ static void close_open_items(closing *c) {
             break;
         case LX_REPEAT: close_repeat(c, position, item); break;
         case LX_LIST: close_list(c, position, item); break;
-        case LX_FRESH: reach(c, lx_kernel_item(position->next, item.context)); break;
+        case LX_FRESH:
+            c->fresh_flags |= position->count;
+            if (!c->is_at_repeat) reach(c, lx_kernel_item(position->next, item.context));
+            break;
         default: close_terminal(c, position, item);
         }
     }
@@ -142,18 +146,29 @@ static void open_next_rule(closing *c) {
     reach(c, lx_kernel_item(w->callees.at[first.value], lx_intern(c->tables, w->context.at, w->context.size)));
 }
 
-lx_item_set *lx_close(lx_tables *tables, const lx_item *kernel, size_t size) {
-    lx_item_set *key = lx_intern(tables, kernel, size);
-    if (key->closure) return key->closure;
+static lx_item_set *find_closure(lx_tables *tables, lx_item_set *key, bool is_at_repeat) {
     lx_workspace *w = tables->workspace;
-    closing c = {tables, &tables->network, w, true};
+    closing c = {tables, &tables->network, w, true, is_at_repeat, 0};
     lx_seen_reset(&w->closed);
     w->open.size = w->terminals.size = w->callers.size = w->callees.size = w->calls.size = 0;
-    for (size_t at = 0; at < size; at++) reach(&c, kernel[at]);
+    for (size_t at = 0; at < key->size; at++) reach(&c, key->items[at]);
     close_open_items(&c);
     for (c.may_return = false; w->calls.size; close_open_items(&c)) open_next_rule(&c);
     lx_prune(tables, &w->terminals);
-    return key->closure = lx_intern(tables, w->terminals.at, w->terminals.size);
+    key->fresh_flags |= (uint8_t)c.fresh_flags;
+    return lx_intern(tables, w->terminals.at, w->terminals.size);
+}
+
+lx_item_set *lx_close(lx_tables *tables, const lx_item *kernel, size_t size) {
+    lx_item_set *key = lx_intern(tables, kernel, size);
+    if (!key->closure) key->closure = find_closure(tables, key, false);
+    tables->workspace->fresh_flags |= key->fresh_flags;
+    return key->closure;
+}
+
+lx_item_set *lx_close_at_repeat(lx_tables *tables, const lx_item *kernel, size_t size) {
+    lx_item_set *key = lx_intern(tables, kernel, size);
+    return key->closure_at_repeat ? key->closure_at_repeat : (key->closure_at_repeat = find_closure(tables, key, true));
 }
 
 lx_item_set *lx_start_state(lx_tables *tables) {

@@ -75,8 +75,9 @@ static lx_item step_head(lx_tables *tables, lx_item item, bool may_fold) {
     const lx_memory *memory = lx_memory_of(tables, &item);
     const lx_list *list = memory->list;
     uint32_t depth = list->depths[item.at - list->trie];
-    if (!may_fold || depth > list->opening || memory->needs.count < FEWEST_FOLDED || lx_needed_rest(memory)) {
-        uint32_t part = lx_best_part(&tables->network, memory, item.at);
+    bool is_at_any_part = depth <= list->opening && item.guard != LX_HEAD_READ;
+    if (!may_fold || !is_at_any_part || memory->needs.count < FEWEST_FOLDED || lx_needed_rest(memory)) {
+        uint32_t part = lx_best_part_of(tables, &item);
         spell_head(tables, &list->elements[part], depth, list->elements[part].head.size);
         return enter_rule(tables, list->elements[part].tail, lx_after_element(tables, &item, part));
     }

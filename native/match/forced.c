@@ -24,7 +24,7 @@ static void find_forced_text(void *argument) {
     for (; job->size < job->room && !lx_frontier_is_accepting(frontier); job->size++) {
         lx_byte_set bytes = lx_next_bytes(tables, frontier);
         if (!only_byte(&bytes, &job->text[job->size])) break;
-        frontier = lx_read_byte(tables, frontier, job->text[job->size], !job->size);
+        frontier = lx_read_byte(tables, frontier, job->text[job->size], !job->size, NULL);
     }
 }
 

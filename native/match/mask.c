@@ -162,6 +162,8 @@ static void walk_heads(walker *k, lx_item item, lx_cursor cursor) {
             allow(k, lx_ids_at(cursor.ids, pair.token), item);
             k->farthest = LX_MAX(k->farthest, distance);
         }
+        if (k->by_item && pair.token->ends && pair.literal->ends && pair.literal->fanout)
+            allow(k, lx_ids_at(cursor.ids, pair.token), lx_after_head(item));
         if (!pair.token->fanout) continue;
         lx_pair_children(&w->pairs, pair);
         if (pair.literal->ends) leave_head(k, item, pair, cursor.ids);
@@ -320,6 +322,7 @@ static uint64_t walk(lx_tables *tables, lx_item_set *state, bool by_item, uint32
     lx_workspace *w = tables->workspace;
     walker k = {tables, tables->vocabulary, w, by_item, false, 0, 0, NULL, only_token};
     lx_seen_reset(&w->walked);
+    w->fresh_flags = 0;
     w->tasks.size = w->pairs.size = w->runs.size = w->singles.size = w->successors.size = 0;
     for (lx_walk_task task = {k.vocabulary->trie, state, 0};; task = w->tasks.at[--w->tasks.size]) {
         lx_spend(&tables->work, 4 * (size_t)task.state->size);
@@ -338,7 +341,7 @@ static uint64_t walk(lx_tables *tables, lx_item_set *state, bool by_item, uint32
             break;
         }
     }
-    if (k.undecided) decide_the_rest(&k, state);
+    if (k.undecided) decide_the_rest(&k, state), w->fresh_flags = tables->network.fresh_flags;
     lx_require(!k.lacks_options, LX_NEEDS_OPTIONS);
     return k.farthest;
 }
@@ -386,7 +389,7 @@ const lx_mask *lx_mask_of(lx_tables *tables, lx_item_set *state) {
     }
     lx_mask *mask = lx_allocate(&tables->states.arena, 1, sizeof *mask + w->runs.size * sizeof *mask->runs);
     *mask = (lx_mask){farthest, LX_COPY(&tables->states.arena, w->singles.at, w->singles.size),
-                      (uint32_t)w->singles.size, (uint32_t)w->runs.size};
+                      (uint32_t)w->singles.size, (uint32_t)w->runs.size, w->fresh_flags};
     for (size_t at = 0; at < w->runs.size; at++) mask->runs[at] = w->runs.at[at];
     return state->mask = mask;
 }

@@ -10,6 +10,7 @@ typedef struct lx_mask {
     uint64_t farthest; /* an upper bound on the distance after any allowed token */
     const uint32_t *singles;
     uint32_t single_count, run_count;
+    unsigned fresh_flags; /* of the FRESH positions that a token may pass */
     lx_tokens runs[];
 } lx_mask;
 

@@ -3,6 +3,8 @@
 
 #include <math.h>
 
+#include "match/detour.h"
+
 static lx_step *last_step(const lx_matcher *matcher) { return &matcher->steps.at[matcher->steps.size - 1]; }
 
 static uint64_t tokens_left(const lx_matcher *matcher, size_t used) {
@@ -10,21 +12,41 @@ static uint64_t tokens_left(const lx_matcher *matcher, size_t used) {
     return matcher->max_tokens > used ? matcher->max_tokens - used : 0;
 }
 
-/* The parse after `token`, if it follows the sequence's first `used` tokens. Fails if it is not allowed there. */
-static lx_parse parse_after(lx_matcher *matcher, size_t used, uint32_t token) {
+static lx_moment moment_after(const lx_matcher *matcher, size_t used) {
+    const lx_step *step = &matcher->steps.at[used];
+    return (lx_moment){step->parse, {&step->watch, matcher->text.at, step->text_size}, tokens_left(matcher, used)};
+}
+
+static lx_item_set *read_watched(lx_tables *tables, const lx_moment *now, uint32_t token, lx_watch *watch) {
+    lx_history history = now->history;
+    lx_reading reading = lx_begin_reading(tables, history.watch, history.text, history.text_size, &tables->states.arena);
+    lx_item_set *next = lx_read_token(tables, now->parse.state, token, &reading);
+    *watch = reading.watch;
+    reading.arena = &tables->workspace->trials;
+    lx_require(next->distance != LX_NEVER && lx_can_end_fresh(tables, next, &reading, &(uint64_t){0}), LX_TOKEN_REFUSED);
+    return next;
+}
+
+/* Sets the parse and the watch of the step after `token`, if it follows the sequence's first `used` tokens. Fails if it
+ * is not allowed there. */
+static void parse_token(lx_matcher *matcher, size_t used, uint32_t token, lx_step *after) {
     lx_tables *tables = matcher->tables;
     const lx_step *step = &matcher->steps.at[used];
-    uint64_t left = tokens_left(matcher, used);
+    lx_moment now = moment_after(matcher, used);
     if (tables->vocabulary->kinds[token] == LX_TOKEN_END) {
         lx_require(step->is_complete, LX_TOKEN_REFUSED);
-        return step->parse;
+        after->parse = step->parse, after->watch = step->watch;
+        return;
     }
     lx_require(!step->has_ended, LX_TOKEN_REFUSED);
-    lx_item_set *next = lx_read_token(tables, step->parse.state, token);
+    lx_item_set *next = tables->network.fresh_flags ? read_watched(tables, &now, token, &after->watch)
+                                                    : lx_read_token(tables, step->parse.state, token, NULL);
     lx_require(next->distance != LX_NEVER, LX_TOKEN_REFUSED);
-    if (left == LX_NEVER) return (lx_parse){next, NULL};
-    lx_require(left >= 2 || step->is_complete, LX_OVER_BUDGET);
-    return (lx_parse){next, lx_plan_after(tables, step->parse, left, token, next)};
+    after->parse = (lx_parse){next, NULL};
+    if (now.left == LX_NEVER) return;
+    lx_require(now.left >= 2 || step->is_complete, LX_OVER_BUDGET);
+    after->parse.plan = lx_text_affects_budget(tables, &now) ? lx_fresh_plan_after(tables, &now, token)
+                                                             : lx_plan_after(tables, now.parse, now.left, token, next);
 }
 
 static void replay(lx_matcher *matcher) {
@@ -32,7 +54,7 @@ static void replay(lx_matcher *matcher) {
     size_t before = lx_footprint(tables);
     matcher->steps.at[0].parse.state = lx_start_state(tables);
     for (size_t used = 0; used < matcher->tokens.size; used++, tables->work.spent = 0)
-        matcher->steps.at[used + 1].parse = parse_after(matcher, used, (uint32_t)matcher->tokens.at[used]);
+        parse_token(matcher, used, (uint32_t)matcher->tokens.at[used], &matcher->steps.at[used + 1]);
     matcher->epoch = tables->epoch;
     tables->replayed_bytes += lx_footprint(tables) - before;
 }
@@ -42,16 +64,47 @@ lx_item_set *lx_matcher_state(lx_matcher *matcher) {
     return last_step(matcher)->parse.state;
 }
 
+static uint64_t min_tokens(lx_tables *tables) {
+    lx_item_set *start = lx_start_state(tables);
+    if (tables->network.is_dynamic) return start->is_accepting ? 1 : 2;
+    if (start->distance != LX_NEVER) {
+        const lx_completion *completion = lx_whole_completion(tables);
+        return (completion ? completion->cost : start->distance) + 1;
+    }
+    lx_successors *successors = lx_successors_of(tables, start, LX_NONE);
+    uint64_t least = LX_MAX_DISTANCE;
+    for (size_t at = 0; at < successors->count; at++) {
+        uint64_t cost = lx_cost_of(tables, &successors->at[at]);
+        least = LX_MIN(least, cost);
+    }
+    return least + 2;
+}
+
+typedef struct {
+    lx_tables *tables;
+    uint64_t *count;
+} counting;
+
+static void count_min_tokens(void *argument) {
+    counting *job = argument;
+    *job->count = min_tokens(job->tables);
+}
+
+lx_status lx_tables_min_tokens(lx_tables *tables, uint64_t *count) {
+    return lx_with_cache(tables, count_min_tokens, &(counting){tables, count});
+}
+
 static void begin(void *argument) {
     lx_matcher *matcher = argument;
     lx_tables *tables = matcher->tables;
     lx_item_set *start = lx_start_state(tables);
-    if (matcher->max_tokens != LX_NEVER && start->distance >= matcher->max_tokens)
-        lx_require(lx_min_tokens(tables) <= matcher->max_tokens, LX_OVER_BUDGET);
+    bool may_be_tight = start->distance >= matcher->max_tokens || tables->network.fresh_flags & LX_IS_COUNTED;
+    if (matcher->max_tokens != LX_NEVER && may_be_tight)
+        lx_require(min_tokens(tables) <= matcher->max_tokens, LX_OVER_BUDGET);
     LX_RESERVE(matcher->steps, 128);
     LX_RESERVE(matcher->tokens, 128);
     LX_RESERVE(matcher->text, 512);
-    LX_PUSH(matcher->steps, (lx_step){{start, NULL}, 0, start->is_accepting, false, false, -1});
+    LX_PUSH(matcher->steps, (lx_step){.parse = {start, NULL}, .is_complete = start->is_accepting, .wish = -1});
     matcher->epoch = tables->epoch;
 }
 
@@ -109,29 +162,39 @@ typedef struct {
     lx_scores scores;
 } matcher_job;
 
-static void find_whether_budget_binds(void *argument) {
+static void find_whether_budget_may_bind(void *argument) {
     matcher_job *job = argument;
-    lx_matcher *matcher = job->matcher;
-    lx_item_set *state = lx_matcher_state(matcher);
-    uint64_t left = tokens_left(matcher, matcher->tokens.size);
-    job->binds = left != LX_NEVER && !last_step(matcher)->has_ended && lx_budget_binds(matcher->tables, state, left);
+    lx_tables *tables = job->matcher->tables;
+    lx_item_set *state = lx_matcher_state(job->matcher);
+    lx_moment now = moment_after(job->matcher, job->matcher->tokens.size);
+    if (now.left == LX_NEVER || last_step(job->matcher)->has_ended) job->binds = false;
+    else if (lx_text_affects_budget(tables, &now)) job->binds = lx_fresh_budget_may_bind(tables, &now);
+    else job->binds = lx_budget_binds(tables, state, now.left);
+}
+
+static void write_text_tokens(lx_tables *tables, const lx_moment *now, bool is_bound, uint32_t *out) {
+    if (is_bound && lx_text_affects_budget(tables, now)) {
+        lx_write_fresh_fitting(tables, now, out);
+        return;
+    }
+    if (is_bound) lx_write_fitting(tables, now->parse, now->left, out);
+    else lx_write_mask(tables->vocabulary, lx_mask_of(tables, now->parse.state), out);
+    if (tables->network.fresh_flags) lx_remove_repeats(tables, now, out);
 }
 
 static void write_allowed(lx_matcher *matcher, bool is_bound, uint32_t *out) {
-    lx_tables *tables = matcher->tables;
-    const lx_vocabulary *vocabulary = tables->vocabulary;
+    const lx_vocabulary *vocabulary = matcher->tables->vocabulary;
     const lx_step *step = last_step(matcher);
-    uint64_t left = tokens_left(matcher, matcher->tokens.size);
-    lx_require(left >= 2 || step->is_complete, LX_OVER_BUDGET);
+    lx_moment now = moment_after(matcher, matcher->tokens.size);
+    lx_require(now.left >= 2 || step->is_complete, LX_OVER_BUDGET);
     if (step->has_ended) memset(out, 0, vocabulary->words * sizeof *out);
-    else if (is_bound) lx_write_fitting(tables, step->parse, left, out);
-    else lx_write_mask(vocabulary, lx_mask_of(tables, step->parse.state), out);
+    else write_text_tokens(matcher->tables, &now, is_bound, out);
     if (step->is_complete) lx_set_bits(out, vocabulary->end_tokens.ids, vocabulary->end_tokens.count);
 }
 
 static void fill(void *argument) {
     matcher_job *job = argument;
-    find_whether_budget_binds(job);
+    find_whether_budget_may_bind(job);
     write_allowed(job->matcher, job->binds, job->out);
 }
 
@@ -140,6 +203,19 @@ lx_status lx_matcher_fill_mask(lx_matcher *matcher, uint32_t *mask, size_t words
     if (words < needed) return LX_BAD_ARGUMENT;
     if (words > needed) memset(mask + needed, 0, (words - needed) * sizeof *mask);
     return lx_with_cache(matcher->tables, fill, &(matcher_job){.matcher = matcher, .out = mask});
+}
+
+static void find_whether_budget_binds(void *argument) {
+    matcher_job *job = argument;
+    lx_matcher *matcher = job->matcher;
+    size_t words = matcher->tables->vocabulary->words;
+    find_whether_budget_may_bind(job);
+    lx_moment now = moment_after(matcher, matcher->tokens.size);
+    if (!job->binds || now.left < 2 || !lx_text_affects_budget(matcher->tables, &now)) return;
+    LX_RESERVE(matcher->bits, 2 * words);
+    write_allowed(matcher, false, matcher->bits.at);
+    write_allowed(matcher, true, matcher->bits.at + words);
+    job->binds = memcmp(matcher->bits.at, matcher->bits.at + words, words * sizeof *matcher->bits.at) != 0;
 }
 
 lx_status lx_matcher_budget_binds(lx_matcher *matcher, bool *binds) {
@@ -166,7 +242,7 @@ static void observe_scores(void *argument) {
     lx_matcher *matcher = job->matcher;
     const lx_vocabulary *vocabulary = matcher->tables->vocabulary;
     LX_RESERVE(matcher->bits, vocabulary->words);
-    find_whether_budget_binds(job);
+    find_whether_budget_may_bind(job);
     write_allowed(matcher, false, matcher->bits.at);
     if (!job->binds) return;
     uint32_t best = best_token(job->scores, matcher->bits.at, vocabulary->size);
@@ -201,14 +277,16 @@ static void advance(void *argument) {
     lx_string text = lx_token_text(vocabulary, job->token);
     bool ends = vocabulary->kinds[job->token] == LX_TOKEN_END;
     lx_matcher_state(matcher);
-    lx_parse parse = parse_after(matcher, matcher->tokens.size, job->token);
-    bool was_steered = matcher->is_steering || last_step(matcher)->was_steered;
-    int32_t wish = matcher->is_steering ? matcher->wish : -1;
+    lx_step step = {.has_ended = ends, .was_steered = matcher->is_steering || last_step(matcher)->was_steered};
+    step.wish = matcher->is_steering ? matcher->wish : -1;
+    parse_token(matcher, matcher->tokens.size, job->token, &step);
     LX_RESERVE(matcher->steps, matcher->steps.size + 1);
     LX_RESERVE(matcher->tokens, matcher->tokens.size + 1);
     if (!ends) LX_APPEND(matcher->text, text.bytes, text.size);
     LX_PUSH(matcher->tokens, (int32_t)job->token);
-    LX_PUSH(matcher->steps, (lx_step){parse, matcher->text.size, parse.state->is_accepting, ends, was_steered, wish});
+    step.text_size = matcher->text.size;
+    step.is_complete = step.parse.state->is_accepting;
+    LX_PUSH(matcher->steps, step);
     matcher->is_steering = false;
 }
 

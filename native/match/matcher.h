@@ -2,10 +2,11 @@
 #ifndef LX_MATCHER_H
 #define LX_MATCHER_H
 
-#include "match/budget.h"
+#include "match/fresh.h"
 
 typedef struct {
     lx_parse parse; /* valid in the matcher's epoch only */
+    lx_watch watch; /* likewise */
     size_t text_size;
     bool is_complete, has_ended, was_steered;
     int32_t wish; /* what the budget removed in favour of the token that led here, or -1 */

@@ -76,7 +76,7 @@ uint64_t lx_list_item_distance(const lx_tables *tables, const lx_item *item) {
     const lx_list *list = memory->list;
     bool is_in_head = item->at != LX_NONE;
     if (!is_in_head && item->guard != LX_SEPARATED) return lx_list_distance(network, memory);
-    uint32_t element = is_in_head ? lx_best_part(network, memory, item->at) : lx_best_element(memory);
+    uint32_t element = is_in_head ? lx_best_part_of(tables, item) : lx_best_element(memory);
     if (element == LX_NONE) return LX_NEVER;
     uint32_t depth = is_in_head ? list->depths[item->at - list->trie] : 0;
     return lx_add_distances(lx_element_distance(network, tables->vocabulary, &list->elements[element], depth),

@@ -10,6 +10,14 @@ static inline const lx_memory *lx_memory_of(const lx_tables *tables, const lx_it
                        : &lx_position_of(tables, item)->list->empty;
 }
 
+/* The part with which the shortest completion of an item in a head goes on, or LX_NONE. */
+static inline uint32_t lx_best_part_of(const lx_tables *tables, const lx_item *item) {
+    const lx_memory *memory = lx_memory_of(tables, item);
+    const lx_trie_node *node = tables->network.literals.at + item->at;
+    return item->guard == LX_HEAD_READ ? lx_best_part_in(memory, node->first, lx_own_parts_end(node))
+                                       : lx_best_part(&tables->network, memory, item->at);
+}
+
 /* The kernel item after a list item has taken an element. */
 lx_item lx_after_element(lx_tables *tables, const lx_item *item, uint32_t element);
 /* The distance from a list item to the end of its list. */

@@ -2,6 +2,8 @@
  * closed together. The items in the middle of a token are not interned. */
 #include "match/tables.h"
 
+enum { MOST_KEPT_FOR_TRIALS = 32 << 10 };
+
 /* Moves an item over a byte, or returns false. Tells whether its terminal can then go on, and whether it may end. */
 static inline bool move(const lx_tables *tables, lx_item *item, uint8_t byte, bool begins_token, bool *continues,
                         bool *may_end) {
@@ -44,9 +46,30 @@ static inline lx_item after_terminal(lx_tables *tables, const lx_item *item) {
     return kind == LX_LIST ? lx_after_head(*item) : lx_after(tables, item);
 }
 
-/* As lx_read_byte(), but kernel items that are already in the workspace are closed along with the new ones. */
-static lx_frontier read_byte(lx_tables *tables, lx_frontier frontier, uint8_t byte, bool begins_token) {
+lx_reading lx_begin_reading(lx_tables *tables, const lx_watch *watch, const uint8_t *text, size_t size, lx_arena *arena) {
     lx_workspace *w = tables->workspace;
+    w->ahead.size = 0;
+    return (lx_reading){*watch, {text, size, &w->ahead}, arena, &w->value, &tables->work, NULL, false};
+}
+
+lx_reading lx_begin_trial(lx_tables *tables, const lx_watch *watch, const uint8_t *text, size_t size) {
+    lx_arena *arena = &tables->workspace->trials;
+    if (arena->bytes > MOST_KEPT_FOR_TRIALS) lx_arena_free(arena);
+    return lx_begin_reading(tables, watch, text, size, arena);
+}
+
+static inline lx_item_set *close_kernel(lx_tables *tables, lx_reading *reading) {
+    lx_workspace *w = tables->workspace;
+    if (reading) w->fresh_flags = 0;
+    lx_item_set *closure = lx_close(tables, w->kernel.at, w->kernel.size);
+    if (!reading || !w->fresh_flags || lx_check_value(reading, w->fresh_flags)) return closure;
+    return lx_close_at_repeat(tables, w->kernel.at, w->kernel.size);
+}
+
+/* As lx_read_byte(), but kernel items that are already in the workspace are closed along with the new ones. */
+static lx_frontier read_byte(lx_tables *tables, lx_frontier frontier, uint8_t byte, bool begins_token, lx_reading *reading) {
+    lx_workspace *w = tables->workspace;
+    if (reading) lx_watch_byte(reading, byte);
     lx_items *moved = &w->frontiers[frontier.items == w->frontiers[0].at];
     moved->size = 0;
     lx_spend(&tables->work, frontier.size);
@@ -59,7 +82,7 @@ static lx_frontier read_byte(lx_tables *tables, lx_frontier frontier, uint8_t by
         if (may_end) LX_PUSH(w->kernel, after_terminal(tables, &item));
     }
     if (w->kernel.size) {
-        lx_item_set *closure = lx_close(tables, w->kernel.at, w->kernel.size);
+        lx_item_set *closure = close_kernel(tables, reading);
         w->kernel.size = 0;
         if (!moved->size) return lx_frontier_of(closure);
         for (uint32_t at = 0; at < closure->size; at++) keep(tables, moved, &closure->items[at], true);
@@ -68,20 +91,22 @@ static lx_frontier read_byte(lx_tables *tables, lx_frontier frontier, uint8_t by
     return (lx_frontier){moved->at, moved->size, NULL};
 }
 
-lx_frontier lx_read_byte(lx_tables *tables, lx_frontier frontier, uint8_t byte, bool begins_token) {
+lx_frontier lx_read_byte(lx_tables *tables, lx_frontier frontier, uint8_t byte, bool begins_token, lx_reading *reading) {
     tables->workspace->kernel.size = 0;
-    return read_byte(tables, frontier, byte, begins_token);
+    return read_byte(tables, frontier, byte, begins_token, reading);
 }
 
-lx_item_set *lx_read_token(lx_tables *tables, lx_item_set *state, uint32_t token) {
+lx_item_set *lx_read_token(lx_tables *tables, lx_item_set *state, uint32_t token, lx_reading *reading) {
     const lx_vocabulary *vocabulary = tables->vocabulary;
     lx_items *kernel = &tables->workspace->kernel;
     lx_string text = lx_token_text(vocabulary, token);
     lx_frontier frontier = lx_frontier_of(state);
     kernel->size = 0;
-    if (vocabulary->kinds[token] != LX_TOKEN_TEXT)
-        frontier = (lx_frontier){NULL, 0, NULL}, text = (lx_string){(const uint8_t *)"", 1, token};
-    for (uint32_t at = 0; at + 1 < text.size; at++) frontier = read_byte(tables, frontier, text.bytes[at], !at);
+    if (vocabulary->kinds[token] != LX_TOKEN_TEXT) {
+        for (uint32_t at = 0; reading && at < text.size; at++) lx_watch_byte(reading, text.bytes[at]);
+        frontier = (lx_frontier){NULL, 0, NULL}, text = (lx_string){(const uint8_t *)"", 1, token}, reading = NULL;
+    }
+    for (uint32_t at = 0; at + 1 < text.size; at++) frontier = read_byte(tables, frontier, text.bytes[at], !at, reading);
     for (const lx_item *item = state->items; tables->network.names_tokens && item < state->items + state->size;
          item++) {
         const lx_position *position = lx_position_of(tables, item);
@@ -89,7 +114,7 @@ lx_item_set *lx_read_token(lx_tables *tables, lx_item_set *state, uint32_t token
             lx_token_in_range(vocabulary, token, (lx_range){position->min, position->max}, position->count))
             LX_PUSH(*kernel, lx_after(tables, item));
     }
-    frontier = read_byte(tables, frontier, text.bytes[text.size - 1], text.size == 1);
+    frontier = read_byte(tables, frontier, text.bytes[text.size - 1], text.size == 1, reading);
     return frontier.state ? frontier.state : lx_intern(tables, frontier.items, frontier.size);
 }
 

@@ -93,7 +93,7 @@ static void put_spans(saved *s) {
         lx_byte_set next = lx_next_bytes(tables, lx_frontier_of(state));
         for (unsigned byte = 0; byte < 256; byte++)
             if (lx_has_bit(next.bits, byte))
-                discover(s, lx_read_byte(tables, lx_frontier_of(state), (uint8_t)byte, false));
+                discover(s, lx_read_byte(tables, lx_frontier_of(state), (uint8_t)byte, false, NULL));
     }
 }
 

@@ -9,6 +9,7 @@
 #define LX_STATE_H
 
 #include "grammar/list.h"
+#include "match/watch.h"
 
 typedef struct lx_item_set lx_item_set;
 
@@ -29,7 +30,7 @@ typedef LX_VECTOR(lx_item) lx_items;
 struct lx_item_set {
     uint64_t distance; /* the bytes of the shortest completion */
     /* Filled in on demand. */
-    lx_item_set *closure;
+    lx_item_set *closure, *closure_at_repeat;
     const struct lx_mask *mask;
     struct lx_successors *successors;
     const lx_byte_set *first_bytes;
@@ -37,6 +38,7 @@ struct lx_item_set {
 
     uint32_t size;
     bool is_accepting;
+    uint8_t fresh_flags; /* of the FRESH positions on the way to `closure` */
     lx_item items[];
 };
 
@@ -65,8 +67,11 @@ uint64_t lx_item_distance(const lx_tables *tables, const lx_item *item);
 /* Merges the items that differ only in their contexts, and drops those that others cover. */
 void lx_prune(lx_tables *tables, lx_items *items);
 
-/* The closure of kernel items: the state that they lead to without reading anything. */
+/* The closure of kernel items: the state that they lead to without reading anything. It passes FRESH positions, and
+ * adds their flags to the workspace's `fresh_flags`. */
 lx_item_set *lx_close(lx_tables *tables, const lx_item *kernel, size_t size);
+/* The same after a repeated value, which passes none. */
+lx_item_set *lx_close_at_repeat(lx_tables *tables, const lx_item *kernel, size_t size);
 lx_item_set *lx_start_state(lx_tables *tables);
 /* Turns a kernel item at a terminal into the item at that terminal's first byte. */
 lx_item lx_open_terminal(lx_tables *tables, lx_item kernel_item);
@@ -86,9 +91,15 @@ static inline bool lx_frontier_is_accepting(lx_frontier frontier) {
     return false;
 }
 
-lx_frontier lx_read_byte(lx_tables *tables, lx_frontier frontier, uint8_t byte, bool begins_token);
+/* A reading after `text`, with the workspace's scratch. It lasts until the next one begins; what it keeps is in `arena`. */
+lx_reading lx_begin_reading(lx_tables *tables, const lx_watch *watch, const uint8_t *text, size_t size, lx_arena *arena);
+/* The same for bytes that are only tried, so that it keeps nothing. */
+lx_reading lx_begin_trial(lx_tables *tables, const lx_watch *watch, const uint8_t *text, size_t size);
+
+/* These two move `reading` along. If it is NULL, every value counts as new. */
+lx_frontier lx_read_byte(lx_tables *tables, lx_frontier frontier, uint8_t byte, bool begins_token, lx_reading *reading);
 /* The state after a text or special token. Its distance is LX_NEVER if the token is not allowed. */
-lx_item_set *lx_read_token(lx_tables *tables, lx_item_set *state, uint32_t token);
+lx_item_set *lx_read_token(lx_tables *tables, lx_item_set *state, uint32_t token, lx_reading *reading);
 /* The bytes after which the frontier can still be completed. If a token terminal comes next, all bytes. */
 lx_byte_set lx_next_bytes(lx_tables *tables, lx_frontier frontier);
 

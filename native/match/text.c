@@ -1,5 +1,5 @@
 /* Matches plain text with no model: the same parser, on a vocabulary whose tokens are the 256 bytes. */
-#include "match/budget.h"
+#include "match/detour.h"
 
 lx_status lx_tables_new_for_text(const uint8_t *program, size_t size, lx_tables **tables) {
     uint8_t bytes[256], kinds[257];
@@ -37,6 +37,8 @@ static void scan(void *argument) {
     scanning *job = argument;
     lx_tables *tables = job->tables;
     lx_frontier frontier = lx_frontier_of(lx_start_state(tables));
+    lx_reading watched = lx_begin_trial(tables, &(lx_watch){0}, NULL, 0);
+    lx_reading *reading = tables->network.fresh_flags ? &watched : NULL;
     for (uint64_t spent = 0;; job->viable++, tables->work.spent = 0) {
         /* A very ambiguous grammar can stay under the limit at each byte, and still take minutes in all. */
         lx_require((spent += tables->work.spent) <= 10 * (uint64_t)LX_MAX_STEP_WORK + 2000 * (uint64_t)job->viable,
@@ -44,12 +46,13 @@ static void scan(void *argument) {
         job->ends[job->viable] = lx_frontier_is_accepting(frontier);
         if (job->viable == job->size) break;
         uint8_t byte = job->text[job->viable];
-        lx_frontier next = tables->network.names_tokens ? lx_frontier_of(lx_read_token(tables, frontier.state, byte))
-                                                        : lx_read_byte(tables, frontier, byte, true);
+        lx_frontier next = tables->network.names_tokens ? lx_frontier_of(lx_read_token(tables, frontier.state, byte, reading))
+                                                        : lx_read_byte(tables, frontier, byte, true, reading);
         if (!is_viable(tables, next)) break;
         frontier = next;
     }
     if (job->viable < job->size || !job->ends[job->viable]) job->expected = lx_next_bytes(tables, frontier);
+    if (job->viable < job->size) lx_clear_bit(job->expected.bits, job->text[job->viable]);
 }
 
 lx_status lx_tables_scan(lx_tables *tables, const uint8_t *text, size_t size, size_t *viable, uint8_t *ends,
@@ -67,7 +70,7 @@ static void spell_shortest(void *argument) {
     lx_tables *tables = job->tables;
     lx_item_set *start = lx_start_state(tables);
     lx_require(start->distance != LX_NEVER, LX_UNSPELLABLE);
-    const lx_completion *completion = lx_state_completion(tables, start);
+    const lx_completion *completion = lx_whole_completion(tables);
     lx_require(completion != NULL, LX_LIMIT);
     lx_bytes *text = &tables->workspace->text;
     for (text->size = 0; completion->cost; completion = completion->after_token) {

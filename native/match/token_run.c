@@ -43,7 +43,7 @@ static lx_row *row_of(lx_tables *tables, lx_item_set *state) {
 }
 
 static lx_row *row_after(lx_tables *tables, lx_item_set *state, uint8_t byte, bool begins_token) {
-    lx_frontier next = lx_read_byte(tables, lx_frontier_of(state), byte, begins_token);
+    lx_frontier next = lx_read_byte(tables, lx_frontier_of(state), byte, begins_token, NULL);
     lx_spend(&tables->work, 4 + next.size);
     return row_of(tables, next.state ? next.state : lx_intern(tables, next.items, next.size));
 }

@@ -57,6 +57,23 @@ typedef struct {
     lx_item_set *first, *second;
 } lx_context_pair;
 
+/* A text that the search of detour.c has reached: its parent's, and one symbol. */
+typedef struct {
+    lx_item_set *state;
+    lx_watch watch;
+    uint64_t hash; /* of the text, without whitespace between values */
+    size_t size;   /* of the text that is being tried */
+    uint32_t parent, symbol;
+    bool is_followed; /* the cached completion has been tried from here */
+} lx_waypoint;
+
+/* The nodes that the inside of a string leads to in the trie of tokens and in a trie of values. */
+typedef struct {
+    const lx_trie_node *token;
+    const lx_values *values;
+    lx_escape escape;
+} lx_track;
+
 enum { LX_DEEPEST_UNION = 8 };
 
 typedef struct {
@@ -80,9 +97,13 @@ typedef struct {
     lx_items open, terminals, callers, context;
     lx_words callees, subset;
     lx_heap calls;
+    unsigned fresh_flags;
     /* read.c */
     lx_seen read;
     lx_items frontiers[2], kernel;
+    lx_bytes ahead;
+    lx_value value;
+    lx_arena trials;
     /* mask.c */
     lx_seen walked;
     LX_VECTOR(lx_walk_task) tasks;
@@ -98,6 +119,14 @@ typedef struct {
     lx_bytes text;
     lx_words symbols;
     LX_VECTOR(const lx_memory *) folded;
+    /* detour.c */
+    LX_VECTOR(lx_waypoint) waypoints;
+    lx_heap queue;
+    lx_seen ways;
+    lx_words way;
+    /* suspects.c and fresh.c */
+    LX_VECTOR(lx_track) tracks;
+    lx_words suspects, sharers;
     /* span.c */
     lx_span_scratch spans;
 } lx_workspace;

@@ -82,6 +82,25 @@ static void rank_padding_bytes(lx_vocabulary *vocabulary) {
     }
 }
 
+static bool holds_in_order(lx_string text, const char *marks) {
+    for (uint32_t at = 0; at < text.size && *marks; at++) marks += text.bytes[at] == *marks;
+    return !*marks;
+}
+
+/* Each kind with two marks or more has a quote, which saves most of the search. */
+static void find_punctuated_tokens(vocabulary_job *job) {
+    static const char *const MARKS[LX_PUNCTUATION_KINDS] = {"\"", "\"\"", ",", "\",", ",\"\""};
+    lx_vocabulary *vocabulary = job->vocabulary;
+    for (int kind = 0; kind < LX_PUNCTUATION_KINDS; kind++) {
+        const lx_tokens *among = MARKS[kind][1] ? &vocabulary->punctuated[LX_WITH_QUOTE] : NULL;
+        for (uint32_t at = 0; at < (among ? among->count : vocabulary->size); at++) {
+            lx_string text = lx_token_text(vocabulary, among ? among->ids[at] : at);
+            if (vocabulary->kinds[text.id] == LX_TOKEN_TEXT && holds_in_order(text, MARKS[kind])) LX_PUSH(job->ids, text.id);
+        }
+        vocabulary->punctuated[kind] = keep_ids(job);
+    }
+}
+
 static void build(void *argument) {
     vocabulary_job *job = argument;
     lx_vocabulary *vocabulary = job->vocabulary;
@@ -94,6 +113,7 @@ static void build(void *argument) {
     vocabulary->trie = lx_trie_build(&job->builder, &vocabulary->arena);
     lx_classify_tokens(vocabulary, &job->builder);
     find_units(job);
+    find_punctuated_tokens(job);
     rank_padding_bytes(vocabulary);
 }
 

@@ -7,6 +7,16 @@
 
 enum { LX_LONGEST_TOKEN = 4096, LX_MAX_TOKENS = 1 << 24 };
 
+/* Kinds of text token, by the JSON punctuation in them. A string is any two quotes. */
+typedef enum {
+    LX_WITH_QUOTE,
+    LX_WITH_STRING,
+    LX_WITH_COMMA,
+    LX_WITH_COMMA_AFTER_QUOTE,
+    LX_WITH_STRING_AFTER_COMMA,
+    LX_PUNCTUATION_KINDS
+} lx_punctuation_kind;
+
 struct lx_vocabulary {
     struct lx_cache *cache;
     lx_arena arena;
@@ -22,6 +32,7 @@ struct lx_vocabulary {
 
     lx_cursor trie; /* of the text tokens */
     lx_token_class token_classes[LX_TOKEN_CLASS_COUNT];
+    lx_tokens punctuated[LX_PUNCTUATION_KINDS];
 
     /* A unit is a token that covers one character or a part of one. A text counts as spellable if it splits into units.
      * In most vocabularies every byte is a token, and so every text is spellable. */

@@ -158,6 +158,8 @@ def expand(top):
                 if node.max is None or following + len(needed - after) <= node.max
             ]
             return more + [()] * (count >= node.min and needed <= used)
+        case nodes.Fresh():
+            return [()]
         case nodes.Graph():
             return [(("graph", top, 0),)]
         case ("graph", node, state):
@@ -172,7 +174,7 @@ def expand(top):
 
 
 class Reference:
-    """For grammars in which every node matches something."""
+    """For grammars in which every node matches something. It takes every value as new."""
 
     def __init__(self, root):
         self.states, self.numbers, self.moves = [], {}, []

@@ -42,6 +42,8 @@ def written(value: nodes.Node, notation: Notation, special: Iterable[str] | None
     def convert(node: nodes.Node, parts: list[nodes.Node]) -> nodes.Node:
         if is_member(node) and notation.has_bare_keys:
             return sequence(_nested_key(nodes.children(node)[0], notation, special), *parts[1:])
+        if type(node) is nodes.Fresh and (notation.has_bare_keys or notation.quotes[0] != '"'):
+            return nodes.EMPTY  # The core compares only JSON. A repeat that is invalid fails when the call is read.
         if is_string(node):
             return _quoted(node, notation, special)
         if type(node) is nodes.Literal:

@@ -52,7 +52,7 @@ class TaggedArguments:
         while stack:
             so_far, at = stack.pop()
             readings = list(self._readings(text, at, so_far))
-            if not readings and tail.match(text, at) and self._arguments.matches(so_far + "}"):
+            if not readings and tail.match(text, at) and self._arguments._can_read(so_far + "}"):
                 return so_far + "}", at
             if not readings and unfinished is None:
                 unfinished = so_far

@@ -155,7 +155,7 @@ class AnswersFile:
         return "is not an answer that this command wrote"
 
     def _mismatch(self, answer: dict[str, Any]) -> list[str]:
-        return [] if self._constraint is None or self._constraint.matches(answer["text"]) else ["the constraint"]
+        return [] if self._constraint is None or self._constraint._can_read(answer["text"]) else ["the constraint"]
 
     def _adopt(self, batch: _Batch) -> _Batch:
         """Gives open rows the answers that still hold, and returns the others."""

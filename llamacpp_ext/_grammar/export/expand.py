@@ -74,6 +74,10 @@ class Expander:
             case nodes.Distinct():
                 count = len(node.parts)
                 return self._distinct(node, parts[:count], parts[count], builder.alternation(*parts[count + 1 :]))
+            case nodes.Fresh():
+                if not node.is_preference:
+                    self._loosen(node, "free-form values with none repeated", "repeated values")
+                return EMPTY
             case nodes.Graph():
                 edges: list[Edge] = [(START, EMPTY, 0)]
                 edges += [(source, label, to) for (source, _, to), label in zip(node.edges, parts, strict=True)]

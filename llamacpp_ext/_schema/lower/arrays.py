@@ -1,25 +1,29 @@
 """Lowers an array case.
 
 Lengths are counters in the core. `contains` needs a state machine that counts the items that match. `uniqueItems` is
-one `Distinct` node where all items come from one list, and otherwise that machine also remembers the items so far.
+one `Distinct` node where all items come from one list, and with a few values that machine remembers the items so far.
+Any other items are each followed by a `Fresh` node.
 """
 
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterator
-from functools import cache
+from functools import cache, partial
 from itertools import combinations
 from typing import NamedTuple
 
-from ..._grammar.nodes import EMPTY, IMPOSSIBLE, Distinct, Node, Repeat, Separated, Sequence
+from ..._grammar.nodes import EMPTY, IMPOSSIBLE, Distinct, Fresh, Node, Repeat, Separated, Sequence
 from ..faults import unenforceable
 from ..forms import ANY_ARRAY, NOTHING, UNBOUNDED, ArrayCase, Term
 from .context import Context
+from .repeats import MAX_NEEDED, may_run_out
 from .state_machine import explore
 from .unique_items import Unlistable, Values, values_of
 
 _MAX_SPARE_ITEMS = 1000
 """With `maxItems`, how many items beyond the required ones the state machine counts. Each adds a layer of states."""
+_MOST_REMEMBERED = 15
+"""The state machine has a state for each subset of the values that it remembers."""
 
 
 def lower_array(case: ArrayCase, context: Context, path: str) -> Node:
@@ -32,16 +36,65 @@ def lower_array(case: ArrayCase, context: Context, path: str) -> Node:
         if case.repeated:
             return IMPOSSIBLE
         compares = False
+    if not compares:
+        fresh = Fresh(_may_run_out(case, context), is_preference=True) if case.is_set and case.max > 1 else None
+        return context.syntax.array(_items(case, context, fresh, path))
     try:
-        if compares and case.unique and not (case.prefix or case.counts):
-            items = _distinct(case, context)
-        elif compares or case.counts:
-            items = _ArrayMachine(case, context, compares, path).build()
-        else:
-            items = _items_from(0, case, context)
+        if case.unique and not (case.prefix or case.counts):
+            return context.syntax.array(_distinct(case, context))
+        if case.repeated or not _is_better_compared_as_text(case, context):
+            return context.syntax.array(_ArrayMachine(case, context, True, None, path).build())
     except Unlistable as values:
-        raise unenforceable(case.unique or case.repeated or "", f"on {values}", "Give the items an enum") from None
-    return context.syntax.array(items)
+        if case.repeated:
+            raise unenforceable(case.repeated, f"under a negation on {values}", "Give the items an enum") from None
+        if not _needs_are_free(case, context):
+            reason = f"on {values} beside `prefixItems` or `contains`, since a value that is needed could be used up"
+            raise unenforceable(case.unique or "", reason, "Give the items an enum") from None
+    return _with_fresh_items(case, context, path)
+
+
+def _items(case: ArrayCase, context: Context, fresh: Fresh | None, path: str) -> Node:
+    if case.counts:
+        return _ArrayMachine(case, context, False, fresh, path).build()
+    return _items_from(0, case, context, fresh)
+
+
+def _with_fresh_items(case: ArrayCase, context: Context, path: str) -> Node:
+    needed = max(case.min, sum(count.start + count.min for count in case.counts))
+    if needed > MAX_NEEDED:
+        raise unenforceable(case.unique or "", f"on more than {MAX_NEEDED:,} needed free-form items", "Lower `minItems`")
+    fresh = Fresh(bool(case.counts) or _may_run_out(case, context), is_counted=needed > 1)
+    array = context.syntax.array(_items(case, context, fresh, path))
+    if fresh.is_counted and array is not IMPOSSIBLE:
+        context.counted.append((array, case.unique or ""))
+    return array
+
+
+def _may_run_out(case: ArrayCase, context: Context) -> bool:
+    return may_run_out(context.node(item) for item in (*case.prefix, case.rest) if item is not NOTHING)
+
+
+def _count_values(item: Term, context: Context) -> int:
+    try:
+        return len(values_of(item, context))
+    except Unlistable:
+        return UNBOUNDED
+
+
+def _is_better_compared_as_text(case: ArrayCase, context: Context) -> bool:
+    return case.max > 3 and _count_values(case.rest, context) > _MOST_REMEMBERED and _needs_are_free(case, context)
+
+
+def _needs_are_free(case: ArrayCase, context: Context) -> bool:
+    """Whether no item can take a value that a later place, or a `contains`, cannot do without."""
+    places = [case.item(index) for index in range(1, min(case.min, len(case.prefix) + 1))] if case.prefix else []
+    for count in case.counts:
+        if count.max < UNBOUNDED:
+            return False
+        # Otherwise the first item that matches settles it, and an item that repeats that one would have matched too.
+        if count.min > 1 or count.start or len(case.counts) > 1:
+            places += (context.common(item, count.inside) for item in (*case.prefix, case.rest))
+    return all(_count_values(item, context) == UNBOUNDED for item in dict.fromkeys(places) if item is not NOTHING)
 
 
 def _items_always_differ(case: ArrayCase, context: Context) -> bool:
@@ -58,11 +111,11 @@ def _distinct(case: ArrayCase, context: Context) -> Node:
     return Distinct(parts, context.syntax.comma, case.min, min(case.max, len(parts))) if parts else EMPTY
 
 
-def _items_from(start: int, case: ArrayCase, context: Context) -> Node:
-    """The items from index `start` on, without regard to `contains` and `uniqueItems`."""
+def _items_from(start: int, case: ArrayCase, context: Context, fresh: Fresh | None) -> Node:
+    """The items from index `start` on, without regard to `contains`."""
     syntax = context.syntax
     end = max(start, min(len(case.prefix), case.max))
-    rest = syntax.item(context.node(case.rest)) if end < case.max else IMPOSSIBLE
+    rest = syntax.item(context.node(case.rest), fresh) if end < case.max else IMPOSSIBLE
     low, high = max(case.min - end, 0), None if case.max == UNBOUNDED else case.max - end
     tail: Node
     if rest is IMPOSSIBLE:
@@ -75,7 +128,7 @@ def _items_from(start: int, case: ArrayCase, context: Context) -> Node:
         tail = Sequence((rest, syntax.more(rest, max(low - 1, 0), high and high - 1)))
         tail = tail if low else Repeat(tail, 0, 1)
     for index in reversed(range(start, end)):
-        item = syntax.item(context.node(case.prefix[index]))
+        item = syntax.item(context.node(case.prefix[index]), fresh)
         if item is IMPOSSIBLE or tail is IMPOSSIBLE:
             tail = IMPOSSIBLE if index < case.min else EMPTY
         else:
@@ -94,14 +147,15 @@ class _State(NamedTuple):
 
 
 class _ArrayMachine:
-    def __init__(self, case: ArrayCase, context: Context, compares: bool, path: str) -> None:
+    def __init__(self, case: ArrayCase, context: Context, compares: bool, fresh: Fresh | None, path: str) -> None:
+        self._fresh = fresh
         self._case, self._context, self._compares, self._path = case, context, compares, path
         starts = (count.start for count in case.counts)
         self._last_length = case.max if case.max < UNBOUNDED else max(1, case.min, len(case.prefix), *starts)
         least = max(case.min, len(case.prefix), *(count.start + count.min for count in case.counts))
         self._longest = least + _MAX_SPARE_ITEMS
         self._values: dict[Term, Values] = {}
-        self._item = cache(context.syntax.item)
+        self._item = cache(partial(context.syntax.item, fresh=fresh))
 
     def build(self) -> Node:
         start = _State(0, (0,) * len(self._case.counts), frozenset() if self._compares else None)
@@ -111,7 +165,7 @@ class _ArrayMachine:
         case = self._case
         enough = all(counted >= count.min for counted, count in zip(state.counted, case.counts, strict=True))
         if enough and state.seen is None and all(count.max == UNBOUNDED for count in case.counts):
-            yield _items_from(state.length, case, self._context), None
+            yield _items_from(state.length, case, self._context, self._fresh), None
             return
         if enough and state.length >= case.min and (state.seen is None or not case.repeated):
             yield EMPTY, None

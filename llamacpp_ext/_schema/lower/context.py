@@ -31,6 +31,8 @@ class Context:
         """Whether some rule is impossible, or is used twice and so may be recursive. If not, all are productive."""
         self.narrowed: list[tuple[str, str]] = []
         """What the defaults took away, and at which path."""
+        self.counted: list[tuple[Node, str]] = []
+        """The containers that need several different free-form values, with the paths of the keywords that say so."""
         self._automata: set[Node] = set()
         self._after_comma: dict[Node, Node] = {IMPOSSIBLE: IMPOSSIBLE}
 

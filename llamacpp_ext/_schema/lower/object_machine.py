@@ -1,7 +1,7 @@
 """The state machine for an object with size limits, witnesses, clauses or unordered keys.
 
 It steps through the ordered keys, writing or skipping each, and then loops over the unordered and extra keys. A named
-key occurs at most once. An extra key may be repeated, and a parser then keeps the last value. So extra keys count
+key occurs at most once. In GBNF an extra key may be repeated, and a parser then keeps the last value. So extra keys count
 towards a minimum only by `key_groups`, and a witness that an extra member satisfied is unmet again after a member that
 could repeat its key with another kind of value.
 """
@@ -15,18 +15,22 @@ from typing import NamedTuple
 
 from ..._grammar.constructors import alternation
 from ..._grammar.nodes import EMPTY, IMPOSSIBLE, Literal, Node
-from ..faults import unenforceable
 from ..forms import ANY, NOTHING, UNBOUNDED, ObjectCase, Term
 from ..sets.strings import StringSet
 from .clauses import Clauses, after_skipping, after_writing, initial_clauses
 from .context import Context
 from .key_groups import key_groupings, listed_keys
 from .members import Region, split_by_keys, string_sets
+from .repeats import NEW_KEY, NEW_LIMITED_KEY
 from .state_machine import explore
 
 _MAX_LISTED_KEYS = 1000
 _MAX_SPARE_MEMBERS = 32
 """With `maxProperties`, how many extra members may precede the last required one. Each adds a layer of states."""
+
+
+class TooManyFreeKeys(Exception):
+    """`minProperties` needs more extra keys than groups can count."""
 
 
 class _State(NamedTuple):
@@ -76,6 +80,9 @@ class ObjectMachine:
         self._members: dict[tuple[str, Term], Node] = {}
         self._groupings = self._plan_counting()
         self._bounded = case.max < (UNBOUNDED if self._regions else len(self._ordered) + len(unordered))
+        is_limited = any(keys.conditions or keys.high is not None or keys.values is not None for keys, _ in regions)
+        # A witness may need a key that an earlier member has, so those objects allow repeats.
+        self._fresh = None if case.witnesses else NEW_LIMITED_KEY if is_limited else NEW_KEY
         self._free = self._extras(StringSet.ANY, 0)
         self._undoable = sum(1 << bit for bit, witness in enumerate(case.witnesses) if witness.value is not ANY)
         self._needed = sum(1 << bit for bit, key in enumerate(unordered) if key in case.required)
@@ -110,8 +117,7 @@ class ObjectMachine:
             self._values = case.values | {key: algebra.unnamed_value(case, key) for key in keys}
             self._ordered, self._regions = self._ordered + keys, []
         elif case.min > len(self._ordered) + len(self._unordered) + 1:
-            reason = "for this many free-form keys, since a key could be repeated"
-            raise unenforceable(case.min_path, reason, "List the keys in `properties`")
+            raise TooManyFreeKeys
         return []
 
     def _moves(self, grouped: list[_Extra], state: _State) -> Iterator[_Move]:
@@ -193,7 +199,7 @@ class ObjectMachine:
             for region in regions:
                 key = self._context.string(region.keys, key=True)
                 for value, meets in self._split_by_witnesses(region.value, candidates) if key is not IMPOSSIBLE else ():
-                    member = self._context.syntax.member(key, self._context.node(value))
+                    member = self._context.syntax.member(key, self._context.node(value), self._fresh)
                     extras.append(_Extra(member, meets, covered & ~meets, group))
         return extras
 

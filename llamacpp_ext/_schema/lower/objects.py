@@ -5,11 +5,14 @@ from __future__ import annotations
 from json.encoder import encode_basestring
 
 from ..._grammar.constructors import alternation
-from ..._grammar.nodes import IMPOSSIBLE, Distinct, Literal, Node, Separated
+from ..._grammar.nodes import IMPOSSIBLE, Literal, Node, Separated
+from ..faults import too_complex
 from ..forms import ANY_OBJECT, UNBOUNDED, ObjectCase
+from .any_order import in_any_order
 from .context import Context
-from .members import Openness, extra_regions, named_keys
-from .object_machine import ObjectMachine
+from .members import Openness, Region, extra_regions, named_keys
+from .object_machine import ObjectMachine, TooManyFreeKeys
+from .repeats import new_key
 
 
 def lower_object(case: ObjectCase, context: Context, openness: Openness, path: str) -> Node:
@@ -23,18 +26,37 @@ def lower_object(case: ObjectCase, context: Context, openness: Openness, path: s
     if len(ordered) < len(case.values) and not required.issubset(ordered + unordered):
         return IMPOSSIBLE
     regions = extra_regions(case, context, openness)
-    counts = case.min > max(len(required), 1) or case.max < (UNBOUNDED if regions else len(ordered))
-    if unordered or counts or case.witnesses or case.clauses:
-        members = ObjectMachine(case, ordered, unordered, regions, context, path).build()
-    else:
-        rest = [syntax.member(context.string(keys, key=True), context.node(value)) for keys, value in regions]
-        members = _in_order(case, ordered, alternation(*rest), context)
+    members = in_any_order(case, ordered + unordered, regions, context, path) if context.any_order else None
+    if members is None:
+        if context.any_order:
+            context.narrowed.append(("keys in declared order, since too many conditions relate them", path))
+        members = _in_declared_order(case, ordered, unordered, regions, context, path)
     if openness is not Openness.OPEN and members is not IMPOSSIBLE:
         context.narrowed.append(("no extra keys", path))
     return syntax.object(members)
 
 
-def _in_order(case: ObjectCase, keys: list[str], rest: Node, context: Context) -> Node:
+def _in_declared_order(
+    case: ObjectCase, ordered: list[str], unordered: list[str], regions: list[Region], context: Context, path: str
+) -> Node:
+    counts = case.min > max(len(case.required), 1) or case.max < (UNBOUNDED if regions else len(ordered))
+    if unordered or counts or case.witnesses or case.clauses:
+        try:
+            return ObjectMachine(case, ordered, unordered, regions, context, path).build()
+        except TooManyFreeKeys:
+            members = in_any_order(case, ordered + unordered, regions, context, path)
+            if members is None:
+                raise too_complex("too many conditions relate its keys") from None
+            return members
+    if not regions:
+        return _plain_list(case, ordered, IMPOSSIBLE, context)
+    keys = [context.string(region.keys, key=True) for region in regions]
+    fresh = new_key(key for key in keys if key is not IMPOSSIBLE)
+    rest = [context.syntax.member(key, context.node(value), fresh) for key, (_, value) in zip(keys, regions, strict=True)]
+    return _plain_list(case, ordered, alternation(*rest), context)
+
+
+def _plain_list(case: ObjectCase, keys: list[str], rest: Node, context: Context) -> Node:
     members, required = [], []
     for key in keys:
         value = context.node(case.values[key])
@@ -46,9 +68,6 @@ def _in_order(case: ObjectCase, keys: list[str], rest: Node, context: Context) -
     if case.min and not members and rest is IMPOSSIBLE:
         return IMPOSSIBLE
     nonempty = case.min > 0 and not case.required
-    if context.any_order:
-        others = () if rest is IMPOSSIBLE else (rest,)
-        return Distinct(tuple(members), context.syntax.comma, int(nonempty), None, tuple(required), others)
     return Separated(
         tuple(members), tuple(required), context.syntax.comma, None if rest is IMPOSSIBLE else rest, nonempty
     )

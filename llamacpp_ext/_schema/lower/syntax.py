@@ -10,6 +10,7 @@ from ..._grammar.nodes import (
     IMPOSSIBLE,
     Alternation,
     CharSet,
+    Fresh,
     Lexeme,
     Literal,
     Literals,
@@ -23,6 +24,7 @@ from ..forms import ANY, FALSE, NOTHING, NULL, TRUE, Term
 from ..read.subschemas import PRIMITIVES
 from ..sets.numbers import NumberSet
 from ..sets.strings import StringSet
+from .repeats import NEW_KEY, NEW_LIMITED_KEY
 
 MAX_INDENT = 40
 
@@ -53,9 +55,10 @@ class Syntax:
         self.colon: Node = Sequence((WHITESPACE, Literal(":"), WHITESPACE)) if self.gap else Literal(":" + space)
         self._open_object, self._close_object = self._token("{"), Literal("}")
         self._open_array, self._close_array = self._token("["), Literal("]")
+        self._colons = {fresh: self._colon_after(fresh) for fresh in (NEW_KEY, NEW_LIMITED_KEY)}
 
         value = Rule("value", IMPOSSIBLE)
-        member = self.member(StringSet.ANY.lower(key=True), value)
+        member = self.member(StringSet.ANY.lower(key=True), value, NEW_KEY)
         self.any_object = Rule("object", self.object(Separated((), (), self.comma, member)))
         self.any_array = Rule("array", self.array(Separated((), (), self.comma, self.item(value))))
         string, number = StringSet.ANY.lower(), NumberSet.ANY.lower(max_digits=max_digits)
@@ -77,13 +80,15 @@ class Syntax:
     def document(self, value: Node) -> Node:
         return Sequence((*self.gap, value)) if self.gap else value
 
-    def member(self, key: Node, value: Node) -> Node:
+    def member(self, key: Node, value: Node, fresh: Fresh | None = None) -> Node:
         if key is IMPOSSIBLE or value is IMPOSSIBLE:
             return IMPOSSIBLE
-        return Sequence((key, self.colon, value, *self.gap))
+        colon = self.colon if fresh is None else self._colons.get(fresh) or self._colon_after(fresh)
+        return Sequence((key, colon, value, *self.gap))
 
-    def item(self, value: Node) -> Node:
-        return Sequence((value, *self.gap)) if self.gap and value is not IMPOSSIBLE else value
+    def item(self, value: Node, fresh: Fresh | None = None) -> Node:
+        after = self.gap if fresh is None else (fresh, *self.gap)
+        return Sequence((value, *after)) if after and value is not IMPOSSIBLE else value
 
     def object(self, members: Node) -> Node:
         return members if members is IMPOSSIBLE else Sequence((self._open_object, members, self._close_object))
@@ -94,6 +99,9 @@ class Syntax:
     def more(self, element: Node, low: int, high: int | None) -> Node:
         """Further members or items, each after a comma."""
         return EMPTY if high == 0 else Repeat(Sequence((self.comma, element)), low, high)
+
+    def _colon_after(self, fresh: Fresh) -> Node:
+        return Sequence((fresh, *(self.colon.parts if type(self.colon) is Sequence else (self.colon,))))
 
     def _token(self, text: str) -> Node:
         return Sequence((Literal(text), *self.gap)) if self.gap else Literal(text)

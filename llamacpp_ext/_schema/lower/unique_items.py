@@ -8,7 +8,7 @@ from itertools import product
 from json.encoder import encode_basestring
 from math import prod
 
-from ..._grammar.nodes import IMPOSSIBLE, Literal, Node, Sequence
+from ..._grammar.nodes import IMPOSSIBLE, Distinct, Literal, Node, Sequence
 from ..._regex.language import is_text
 from ..forms import UNBOUNDED, ArrayCase, Form, ObjectCase, Term
 from ..sets.numbers import NumberSet
@@ -31,11 +31,12 @@ def values_of(term: Term, context: Context, depth: int = 0) -> Values:
     if depth > _MAX_DEPTH:
         raise Unlistable("deeply nested values")
     values: Values = {}
-    for key, node in _values(context.normalizer.form(term), context, depth):
+    form = context.normalizer.form(term)
+    for key, node in _values(form, context, depth):
         context.normalizer.effort.spend(1)
         if node is not IMPOSSIBLE:
             values.setdefault(key, node)
-        if len(values) > MAX_VALUES:
+        if len(values) > MAX_VALUES + len(form.texts):
             raise Unlistable(f"more than {MAX_VALUES:,} possible values")
     return values
 
@@ -92,7 +93,8 @@ def _objects(case: ObjectCase, context: Context, depth: int) -> Iterator[tuple[H
         present = [(name, key, node) for name, (key, node) in zip(names, chosen, strict=True) if key is not None]
         if case.min <= len(present) <= case.max:
             members = (context.syntax.member(Literal(encode_basestring(name)), node) for name, _, node in present)
-            yield frozenset(member[:2] for member in present), context.syntax.object(_joined(members, context))
+            body = _in_any_order(tuple(members), context) if context.any_order else _joined(members, context)
+            yield frozenset(member[:2] for member in present), context.syntax.object(body)
 
 
 def _choices(places: list[Values], context: Context) -> Iterator[tuple[tuple[Hashable, Node], ...]]:
@@ -101,6 +103,10 @@ def _choices(places: list[Values], context: Context) -> Iterator[tuple[tuple[Has
         raise Unlistable(f"more than {MAX_VALUES:,} possible values")
     context.normalizer.effort.spend(count * len(places))
     return product(*(values.items() for values in places))
+
+
+def _in_any_order(members: tuple[Node, ...], context: Context) -> Node:
+    return Distinct(members, context.syntax.comma, required=(True,) * len(members))
 
 
 def _joined(elements: Iterable[Node], context: Context) -> Node:

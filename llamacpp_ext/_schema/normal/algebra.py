@@ -139,6 +139,7 @@ class Algebra:
             left.repeated or right.repeated,
             max(left.evaluated, right.evaluated),
             _distinct([left.contained, right.contained]),
+            left.is_set or right.is_set,
         )
 
     def _objects(

@@ -30,7 +30,7 @@ from ..forms import (
     Witness,
     of_kinds,
 )
-from ..read.keywords import ARRAY_KEYWORDS, NUMBER_KEYWORDS, OBJECT_KEYWORDS, STRING_KEYWORDS, STRING_SET, pointer_step
+from ..read.keywords import ARRAY_KEYWORDS, IS_SET, NUMBER_KEYWORDS, OBJECT_KEYWORDS, STRING_KEYWORDS, STRING_SET, pointer_step
 from ..read.subschemas import Subschema, negate
 from ..sets.formats import INTEGER_FORMATS
 from ..sets.numbers import NumberSet
@@ -203,6 +203,7 @@ def _arrays(schema: Subschema, annotate: bool) -> tuple[ArrayCase, ...]:
         case.max = min(case.max, len(prefix))
     if _is_unique(schema):
         case.unique = f"{schema.path}/uniqueItems"
+    case.is_set = IS_SET in schema.raw
     if "contains" in schema.keywords:
         count = _contains(schema)
         if count.min > count.max:

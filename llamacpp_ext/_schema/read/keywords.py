@@ -28,6 +28,9 @@ class _PrivateKeyword(str):
 
 STRING_SET = _PrivateKeyword("the Python type's format")
 """The keyword under which the Pydantic front end passes a ready StringSet. Every dialect has it."""
+IS_SET = _PrivateKeyword("the Python type is a set")
+"""Likewise, it marks an array in which a repeated item is valid but useless."""
+_PRIVATE = {STRING_SET, IS_SET}
 
 TYPES = {
     "null": NULL,
@@ -43,7 +46,7 @@ NUMBER_KEYWORDS = _words("minimum maximum exclusiveMinimum exclusiveMaximum mult
 STRING_KEYWORDS = _words("minLength maxLength pattern format") | {STRING_SET}
 ARRAY_KEYWORDS = _words(
     "items prefixItems additionalItems minItems maxItems uniqueItems contains minContains maxContains"
-)
+) | {IS_SET}
 OBJECT_KEYWORDS = _words(
     "properties required additionalProperties patternProperties propertyNames minProperties maxProperties"
 )
@@ -55,7 +58,7 @@ COMBINING = REFERENCES | DEPENDENCIES | UNEVALUATED | _words("allOf anyOf oneOf 
 APPLIED_IN_PLACE = COMBINING - UNEVALUATED - _words("then else nullable")
 """Those that are intersected one by one. `then` and `else` go with their `if`."""
 
-ENFORCED = (NUMBER_KEYWORDS | STRING_KEYWORDS | ARRAY_KEYWORDS | OBJECT_KEYWORDS | COMBINING | {"type"}) - {STRING_SET}
+ENFORCED = (NUMBER_KEYWORDS | STRING_KEYWORDS | ARRAY_KEYWORDS | OBJECT_KEYWORDS | COMBINING | {"type"}) - _PRIVATE
 STRUCTURAL = _words("$schema $id id $anchor $dynamicAnchor $recursiveAnchor $defs definitions")
 ANNOTATIONS = _words(
     "title description default examples deprecated readOnly writeOnly $comment $vocabulary "
@@ -116,7 +119,7 @@ class Dialect:
 
 def _dialect(name: str, own: frozenset[str], id_keyword: str = "$id", *, ref_hides_siblings: bool = False) -> Dialect:
     borrowed = (DEPENDENCIES | _words("const contains propertyNames")) - own
-    return Dialect(name, own | borrowed | {STRING_SET}, borrowed, id_keyword, ref_hides_siblings)
+    return Dialect(name, own | borrowed | _PRIVATE, borrowed, id_keyword, ref_hides_siblings)
 
 
 _SINCE_2019 = UNEVALUATED | _words("dependentRequired dependentSchemas minContains maxContains")
@@ -126,7 +129,7 @@ _DRAFT_4 = _DRAFT_6 - _words("const contains propertyNames")
 _DRAFT_2019 = (_DRAFT_7 | _SINCE_2019 | {"$recursiveRef"}) - {"dependencies"}
 _DRAFT_2020 = (_DRAFT_2019 | {"prefixItems", "$dynamicRef"}) - {"$recursiveRef"}
 
-UNSPECIFIED = Dialect("2020-12", ENFORCED | {STRING_SET}, borrowed=_words("dependencies $recursiveRef"))
+UNSPECIFIED = Dialect("2020-12", ENFORCED | _PRIVATE, borrowed=_words("dependencies $recursiveRef"))
 """With no `$schema`: 2020-12, with the older drafts' keywords and OpenAPI's `nullable`."""
 _DIALECTS = {
     "draft-04": _dialect("draft 4", _DRAFT_4, "id", ref_hides_siblings=True),

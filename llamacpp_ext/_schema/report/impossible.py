@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from itertools import compress
 
 from ..._engine.scanner import Scanner
+from ..._errors import LimitError
 from ..._grammar.nodes import (
     IMPOSSIBLE,
     Alternation,
@@ -20,7 +21,7 @@ from ..._grammar.nodes import (
     Sequence,
 )
 from ..._grammar.program import flatten
-from ..faults import Fault
+from ..faults import Fault, unenforceable
 from ..forms import NOTHING, Conjunction, Form, Term
 from ..lower.context import Context
 from ..lower.lowering import lower
@@ -29,6 +30,8 @@ from ..read.subschemas import Subschema
 
 _MAX_LOOKS = 200
 _MAX_DEPTH = 150
+_STEPS_PER_SEARCH = 200
+_BYTES_PER_STEP = 64
 
 
 def matches_nothing(node: Node) -> bool:
@@ -37,6 +40,18 @@ def matches_nothing(node: Node) -> bool:
         return False
     mismatch = Scanner(flatten(node)).mismatch("")
     return mismatch is not None and not mismatch.expected
+
+
+def check_enough_values(container: Node, path: str, context: Context) -> None:
+    """Raises unless the core finds as many different values as an array or an object needs."""
+    program = flatten(container)
+    context.normalizer.effort.spend(_STEPS_PER_SEARCH + len(program.data) // _BYTES_PER_STEP)
+    try:
+        is_found = Scanner(program).shortest() is not None or matches_nothing(container)
+    except LimitError:
+        is_found = False
+    if not is_found:
+        raise unenforceable(path, "here: too few different values were found for the minimum size", "Lower the minimum")
 
 
 def _finds_a_text(node: Node, shown: dict[Node, bool], depth: int) -> bool:

@@ -1,0 +1,94 @@
+/* Finds the tokens that must be read against the text. See suspects.h.
+ *
+ * Where values cannot run out, only a token that closes a repeated string is wrong. Those lie where the trie of tokens
+ * meets the trie of values, or they hold a whole string. Elsewhere any token may be a dead end, except one that leaves
+ * the text inside a string that no earlier value has. */
+#include "match/suspects.h"
+
+typedef struct {
+    lx_tables *tables;
+    lx_history history;
+    const uint32_t *allowed;
+} inquiry;
+
+static void suspect(const inquiry *q, lx_tokens tokens) {
+    for (uint32_t at = 0; at < tokens.count; at++)
+        if (lx_has_bit(q->allowed, tokens.ids[at])) LX_PUSH(q->tables->workspace->suspects, tokens.ids[at]);
+}
+
+static void suspect_all(const inquiry *q) {
+    for (uint32_t word = 0; word < q->tables->vocabulary->words; word++)
+        for (uint32_t bits = q->allowed[word]; bits; bits &= bits - 1)
+            LX_PUSH(q->tables->workspace->suspects, word * 32 + lx_lowest_bit(bits));
+}
+
+/* Returns whether some string of the trie still begins like this. */
+static bool follow_track(lx_track *track, uint8_t byte) {
+    uint8_t bytes[4];
+    unsigned size = lx_unescape(&track->escape, byte, bytes);
+    return (track->values = lx_values_descend(track->values, bytes, size)) != NULL;
+}
+
+static void push_track(const inquiry *q, lx_track track, const lx_trie_node *child) {
+    track.token = child;
+    if (child && follow_track(&track, (uint8_t)child->byte)) LX_PUSH(q->tables->workspace->tracks, track);
+}
+
+static void extend_track(const inquiry *q, lx_track track) {
+    const lx_trie_node *child = lx_children(track.token);
+    if (track.escape.size) {
+        for (const lx_trie_node *end = child + track.token->fanout; child < end; child++)
+            if (lx_fits_escape(&track.escape, child->byte)) push_track(q, track, child);
+        return;
+    }
+    push_track(q, track, lx_child(track.token, '\\'));
+    for (const lx_values *next = track.values->child; next; next = next->sibling) {
+        child = next->byte == '"' || next->byte == '\\' ? NULL : lx_child(track.token, next->byte == LX_KEY_END ? '"' : next->byte);
+        if (child && next->byte == LX_KEY_END) suspect(q, lx_ids_under(q->tables->vocabulary->trie.ids, child));
+        else if (child) LX_PUSH(q->tables->workspace->tracks, (lx_track){child, next, track.escape});
+    }
+}
+
+/* The tokens that close the open string as one of `values`, and with `takes_prefixes` those that stay on the way. */
+static void suspect_tracks(const inquiry *q, const lx_values *values, bool takes_prefixes) {
+    lx_workspace *w = q->tables->workspace;
+    lx_cursor trie = q->tables->vocabulary->trie;
+    lx_track track = {.token = trie.node, .values = values};
+    size_t visits = 0;
+    for (size_t at = q->history.watch->string_start; at < q->history.text_size && track.values; at++, visits++)
+        follow_track(&track, q->history.text[at]);
+    if (!track.values) return;
+    w->tracks.size = 0;
+    for (extend_track(q, track); w->tracks.size; visits++) {
+        track = w->tracks.at[--w->tracks.size];
+        if (takes_prefixes) suspect(q, lx_ids_at(trie.ids, track.token));
+        if (track.token->fanout) extend_track(q, track);
+    }
+    lx_spend(&q->tables->work, visits);
+}
+
+void lx_find_string_suspects(lx_tables *tables, lx_history history, const lx_values *planned, const uint32_t *allowed) {
+    inquiry q = {tables, history, allowed};
+    suspect(&q, tables->vocabulary->punctuated[LX_WITH_QUOTE]);
+    suspect_tracks(&q, planned, true);
+    for (const lx_container *open = &history.watch->inside; open && lx_risks(open); open = open->outer)
+        if (lx_own_risks(open)) suspect_tracks(&q, open->values, true);
+}
+
+void lx_find_suspects(lx_tables *tables, lx_history history, const lx_mask *mask, const uint32_t *allowed) {
+    const lx_tokens *punctuated = tables->vocabulary->punctuated;
+    const lx_container *outside = &history.watch->outside, *inside = &history.watch->inside;
+    inquiry q = {tables, history, allowed};
+    if (lx_risks(outside) & LX_MAY_RUN_OUT) {
+        suspect_all(&q);
+        return;
+    }
+    if (lx_risks(inside) & LX_MAY_RUN_OUT) lx_find_string_suspects(tables, history, NULL, allowed);
+    else if (lx_own_risks(inside) && mask->fresh_flags) suspect_tracks(&q, inside->values, false);
+    if (lx_watch_risks(history.watch) && mask->fresh_flags) suspect(&q, punctuated[LX_WITH_STRING]);
+
+    /* A comma begins a value that is at risk, whatever was before. */
+    if ((lx_container_flags(outside) | mask->fresh_flags) & LX_MAY_RUN_OUT) suspect(&q, punctuated[LX_WITH_COMMA]);
+    else if (lx_container_flags(inside) & LX_MAY_RUN_OUT) suspect(&q, punctuated[LX_WITH_COMMA_AFTER_QUOTE]);
+    else if (mask->fresh_flags) suspect(&q, punctuated[LX_WITH_STRING_AFTER_COMMA]);
+}
