@@ -10,7 +10,14 @@ class ConstraintError(Error, ValueError):
 
 
 class LimitError(Error):
-    """A constraint, or one step of it, needs more work or memory than the stated limits allow."""
+    """A constraint, or one step of it, needs more work or memory than the stated limits allow.
+
+    `text` is what was generated so far, if anything.
+    """
+
+    def __init__(self, message: str, text: str = "") -> None:
+        super().__init__(message)
+        self.text = text
 
 
 class BudgetError(Error):

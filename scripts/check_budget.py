@@ -1,6 +1,6 @@
 """Runs models that never want to stop on MaskBench, and checks that every output ends in time and is valid.
 
-python -m scripts.check_budget [--every N]
+python -m scripts.check_budget [--every N] [--key-order any]
 """
 
 import argparse
@@ -34,14 +34,16 @@ def faults(schema: Any, tables: lx.TokenTables, models: StubbornModels, rng: ran
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--every", type=int, default=1, metavar="N", help="take every Nth schema")
-    every = parser.parse_args().every
+    parser.add_argument("--key-order", choices=("declared", "any"), default="declared")
+    arguments = parser.parse_args()
     warnings.simplefilter("ignore")
     vocabulary = lx.Vocabulary.from_gguf(DATA / "vocab" / "llama-bpe.gguf")
     models, counts = StubbornModels(vocabulary), Counter[str]()
-    for row in list(read_set("maskbench"))[::every]:
+    for row in list(read_set("maskbench"))[:: arguments.every]:
         rng = random.Random(row["name"])
         try:
-            tables = lx.json_schema(row["schema"], extra_keys=rng.random() < 0.5).compile(vocabulary)
+            constraint = lx.json_schema(row["schema"], extra_keys=rng.random() < 0.5, key_order=arguments.key_order)
+            tables = constraint.compile(vocabulary)
         except lx.Error:
             counts["refused"] += 1
             continue

@@ -11,7 +11,7 @@ import numpy as np
 import numpy.typing as npt
 
 from .. import _native_core
-from .._errors import BudgetError, TokenError
+from .._errors import BudgetError, LimitError, TokenError
 from .._native_core import ffi, lib
 from .forced import tokenize_forced
 from .native_tables import NativeTables
@@ -138,12 +138,15 @@ class Matcher(_native_core.Stepper):
     def _check(self, status: int) -> None:
         if status == lib.LX_OVER_BUDGET:
             raise BudgetError(
-                f"max_tokens={self._max_tokens} ran out before the text was complete, and a dynamic constraint "
-                f"cannot plan ahead. Raise max_tokens. The text so far: {self.text!r}",
+                f"max_tokens={self._max_tokens} ran out before the text was complete. A dynamic constraint cannot "
+                f"plan ahead, and values that must differ can outgrow their plan. Raise max_tokens. The text so far: {self.text!r}",
                 self.text,
             )
         if status:
-            raise error_for(status)
+            error = error_for(status)
+            if isinstance(error, LimitError) and self.text:
+                error = LimitError(f"{error}. It struck after {self.text[-60:]!r}; the whole text is in .text.", self.text)
+            raise error
 
     def _advance(self, token: int, status: int) -> None:
         """The slow path of `advance`: fetches a dynamic part's options and tries again, or explains the refusal."""

@@ -59,7 +59,9 @@ def floating(core: Core, scope: Scope) -> Schema:
         scope.refuse("multipleOf", problem, "Put the constraint directly on the float")
     if scope.is_key:
         return _float_key(limits, step, scope)
-    schema = all_of([{"type": "number"}, *_bounds(limits)])
+    # Larger integers that differ in JSON can be one float.
+    exact = [_smaller_than(2**53)] if scope.distinct and not _stays_within(limits, 2**53) else []
+    schema = all_of([{"type": "number"}, *_bounds(limits), *exact])
     if step is None:
         return schema
     schema["multipleOf"] = float(step)

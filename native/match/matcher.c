@@ -211,7 +211,8 @@ static void find_whether_budget_binds(void *argument) {
     size_t words = matcher->tables->vocabulary->words;
     find_whether_budget_may_bind(job);
     lx_moment now = moment_after(matcher, matcher->tokens.size);
-    if (!job->binds || now.left < 2 || !lx_text_affects_budget(matcher->tables, &now)) return;
+    bool has_run_out = now.left < 2 && !last_step(matcher)->is_complete;
+    if (!job->binds || has_run_out || !lx_text_affects_budget(matcher->tables, &now)) return;
     LX_RESERVE(matcher->bits, 2 * words);
     write_allowed(matcher, false, matcher->bits.at);
     write_allowed(matcher, true, matcher->bits.at + words);

@@ -52,16 +52,17 @@ def test_stubborn_models_end_in_time(name, schema):
     assert_all_end_validly(schema, tables, models, (0, 1, 2, 3, 10, 60), random.Random(0))
 
 
-def test_stubborn_models_end_in_time_on_real_schemas():
-    models, rng, compiled = models_on("phi-3"), random.Random(0), 0
-    for row in rng.sample(read_rows("maskbench.jsonl.gz"), 60):
+@pytest.mark.parametrize("key_order", ["declared", "any"])
+def test_stubborn_models_end_in_time_on_real_schemas(key_order):
+    models, rng, compiled = models_on("phi-3"), random.Random(key_order), 0
+    for row in rng.sample(read_rows("maskbench.jsonl.gz"), 30):
         try:
-            tables = lx.json_schema(row["schema"], extra_keys=True).compile(models.vocabulary)
+            tables = lx.json_schema(row["schema"], extra_keys=True, key_order=key_order).compile(models.vocabulary)
         except lx.Error:
             continue
         assert_all_end_validly(row["schema"], tables, models, (0, rng.randint(1, 40)), rng)
         compiled += 1
-    assert compiled > 50
+    assert compiled > 25
 
 
 @pytest.mark.parametrize("name", ["phi-3", "llama-bpe", "qwen2"])

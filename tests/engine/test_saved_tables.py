@@ -15,10 +15,11 @@ from tests.support.models import smollm_gguf
 from tests.support.native import RECORD, build
 
 VERSION_1 = Path(__file__).with_name("version-1.tables")
+VERSION_2 = Path(__file__).with_name("version-2.tables")
 
 
 def fixture_vocabulary():
-    """The vocabulary that the version 1 file was saved for. It must never change."""
+    """The vocabulary that those files were saved for. It must never change."""
     return byte_vocabulary(
         b'{"', b'":', b'","', b'"}', b"ab", b" a", b"\xc3\xa9", special_tokens=["<think>", "</think>"]
     )
@@ -48,6 +49,32 @@ def test_a_version_1_file_loads(thought, answer, is_valid):
     vocabulary = fixture_vocabulary()
     tables = lx.TokenTables.load(VERSION_1, vocabulary)
     assert accepts(tables, vocabulary, [263, *thought, 264, *answer.encode()]) == is_valid
+
+
+@pytest.mark.parametrize(
+    ("answer", "is_valid"),
+    [
+        ('{"c":["x","y"],"more":{"k":1,"l":2},"b":["a7","a0","a139","a1"],"a":[1,"1",[1]]}', True),
+        ('{"a":[1,2,3],"b":["a0","a1","a2","a3"],"c":[],"o":{"k1":0,"k29":0}}', True),
+        ('{"a":[1,2,1.0],"b":["a0","a1","a2","a3"],"c":[]}', False),
+        ('{"a":[1,2,3],"b":["a0","a1","a2","a0"],"c":[]}', False),
+        ('{"a":[1,2,3],"b":["a0","a1","a2","a3"],"c":["x","\\u0078"]}', False),
+        ('{"a":[1,2,3],"b":["a0","a1","a2","a3"],"c":[],"more":0,"more":0}', False),
+        ('{"a":[1,2,3],"c":[]}', False),
+        ('{"k1":0,"k29":0}', True),
+        ('{"k29":0,"k1":0}', False),
+    ],
+)
+def test_a_version_2_file_loads(answer, is_valid):
+    """It holds REMEMBERING with extra keys in any order, or else an object with the optional keys k0 to k29."""
+    vocabulary = fixture_vocabulary()
+    assert accepts(lx.TokenTables.load(VERSION_2, vocabulary), vocabulary, answer.encode()) == is_valid
+
+
+def test_a_file_names_the_lowest_format_that_can_hold_it(tmp_path):
+    for schema, version in [({"type": "string"}, 1), ({"type": "array", "uniqueItems": True}, 2)]:
+        lx.json_schema(schema).compile(fixture_vocabulary()).save(tmp_path / "saved.tables")
+        assert (tmp_path / "saved.tables").read_bytes()[8:12] == version.to_bytes(4, "little")
 
 
 def test_the_tables_that_the_first_release_saved_give_the_masks_of_their_schema():

@@ -11,7 +11,7 @@ from typing import Annotated, Literal
 
 import pydantic as p
 import pytest
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, WithJsonSchema, create_model, field_validator
+from pydantic import AnyUrl, BaseModel, BeforeValidator, ConfigDict, Field, WithJsonSchema, create_model, field_validator
 from pydantic.json_schema import SkipJsonSchema
 from pydantic_core import core_schema
 
@@ -61,7 +61,7 @@ def verdicts(annotation, *values, **options):
         (p.ImportString, "format"),
         (p.Json[list[int]], "contentSchema"),
         (Undescribed, "type"),
-        (Annotated[set[str], Field(min_length=2)], "uniqueItems"),
+        (Annotated[set[AnyUrl], Field(min_length=2)], "uniqueItems"),
         (Annotated[int | float, Field(multiple_of=0.1)], "multipleOf"),
         (dict[Annotated[int, Field(multiple_of=7)], int], "multipleOf"),
         (Annotated[p.HttpUrl, Field(min_length=30)], "minLength"),

@@ -24,7 +24,7 @@ def masks_accept(tables, text):
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case["name"])
 def test_case(case):
-    constraint = getattr(lx, case["kind"])(case["spec"])
+    constraint = getattr(lx, case["kind"])(case["spec"], **case.get("options", {}))
     tables = constraint.compile(VOCABULARY)
     for expected, texts in [(True, case["accept"]), (False, case["reject"])]:
         for text in texts:

@@ -8,7 +8,7 @@ import pytest
 import llamacpp_ext as lx
 from llamacpp_ext._schema import faults
 from llamacpp_ext._schema.read.keywords import ENFORCED
-from scripts.conformance import BASELINE
+from scripts.conformance import BASELINES
 from tests.support.data import ROOT
 from tests.support.schemas import check
 
@@ -41,15 +41,17 @@ def test_the_limits_are_those_of_the_code():
 
 
 def test_the_most_free_form_keys_that_can_be_counted():
-    most = int(re.search(r"more than (\d+) such keys", PAGE)[1])
-    check({"minProperties": most}, [dict.fromkeys("abcdefghijklmnop"[:most], 0)])
+    most = int(re.search(r"more than ([\d,]+) such keys", PAGE)[1].replace(",", ""))
+    check({"minProperties": most}, [dict.fromkeys(map(str, range(most)), 0)])
     with pytest.raises(lx.ConstraintError):
         lx.json_schema({"minProperties": most + 1})
 
 
-def test_the_pass_counts_are_those_of_the_baseline():
+def test_the_pass_counts_are_those_of_the_baselines():
     (_, *totals), (_, *passes), *causes = table("Set")
-    failing = [name.partition("/")[0] if name.startswith("draft") else "" for name in json.loads(BASELINE.read_text())]
-    for column, group in enumerate(["", "draft2020-12", "draft4"]):
+    columns = [(group, key_order) for group in ["", "draft2020-12", "draft4"] for key_order in BASELINES]
+    for column, (group, key_order) in enumerate(columns):
+        names = json.loads(BASELINES[key_order].read_text())
+        failing = [name.partition("/")[0] if name.startswith("draft") else "" for name in names]
         total, passed = (int(cell.split()[0].replace(",", "")) for cell in (totals[column], passes[column]))
         assert total - passed == failing.count(group) == sum(int(row[column + 1]) for row in causes)

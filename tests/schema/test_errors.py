@@ -52,10 +52,10 @@ def nested(depth, wrap):
         (record("a", a={"type": "array", "minItems": 1, "items": {"enum": []}}), "#/properties/a/items: is impossible"),
         (record("a", a={"$ref": "#"}), "must hold another such value, without end"),
         ({"type": "array", "items": {"enum": [1]}, "uniqueItems": True, "minItems": 2}, "#: is impossible"),
-        ({"type": "object", "minProperties": 50}, "#/minProperties: cannot be enforced"),
+        ({"type": "object", "minProperties": 5000}, "#/minProperties: cannot be enforced"),
         (
-            record(tags={"type": "array", "items": STRING, "uniqueItems": True}),
-            "#/properties/tags/uniqueItems: cannot be enforced on free-form strings.\n"
+            record(tags={"type": "array", "items": STRING, "not": {"uniqueItems": True}}),
+            "#/properties/tags/not/uniqueItems: cannot be enforced under a negation on free-form strings.\n"
             'Give the items an enum, or pass ignore={"uniqueItems"} and validate the result yourself.',
         ),
     ],

@@ -2,7 +2,7 @@
 
 import json
 import random
-from itertools import permutations, product
+from itertools import islice, permutations, product
 
 import pytest
 
@@ -43,9 +43,12 @@ def compiled_schemas(seed, draft, **options):
 
 
 @pytest.mark.parametrize("draft", DRAFTS)
-@pytest.mark.parametrize(("seed", "extra_keys"), [(0, False), (1, False), (2, True)])
-def test_every_output_is_valid(seed, draft, extra_keys):
-    for schema, constraint, rng in compiled_schemas(seed, draft, extra_keys=extra_keys):
+@pytest.mark.parametrize(
+    ("seed", "extra_keys", "key_order"),
+    [(0, False, "declared"), (1, False, "declared"), (2, True, "declared"), (3, False, "any"), (6, True, "any")],
+)
+def test_every_output_is_valid(seed, draft, extra_keys, key_order):
+    for schema, constraint, rng in compiled_schemas(seed, draft, extra_keys=extra_keys, key_order=key_order):
         for _ in range(3 if constraint else 0):
             text = random_text(constraint, VOCABULARY, rng, spare_tokens=25)
             assert validator_for(schema).is_valid(json.loads(text)), (schema, text)
@@ -63,10 +66,20 @@ def test_a_value_matches_in_some_key_order_exactly_if_it_is_valid(seed, draft):
                 assert bool(matches) == validator.is_valid(value), (schema, value)
 
 
-@pytest.mark.parametrize("seed", [8, 9])
-def test_a_repeated_key_never_makes_an_invalid_value(seed):
-    for schema, constraint, rng in compiled_schemas(seed, "2020", extra_keys=True):
+@pytest.mark.parametrize("draft", DRAFTS)
+@pytest.mark.parametrize("seed", [4, 7])
+def test_with_keys_in_any_order_a_value_matches_exactly_if_it_is_valid(seed, draft):
+    for schema, constraint, rng in compiled_schemas(seed, draft, extra_keys=True, key_order="any"):
+        validator = validator_for(schema)
+        for value in (random_value(rng) for _ in range(25)):
+            for each in islice(in_every_key_order(value), 6):
+                assert bool(constraint and constraint.matches(json.dumps(each))) == validator.is_valid(value), (schema, each)
+
+
+@pytest.mark.parametrize(("seed", "key_order"), [(8, "declared"), (9, "declared"), (10, "any")])
+def test_a_repeated_key_never_makes_an_invalid_value(seed, key_order):
+    for schema, constraint, rng in compiled_schemas(seed, "2020", extra_keys=True, key_order=key_order):
         for _ in range(50 if constraint else 0):
             keys = rng.choices(KEYS[:3], k=rng.randint(2, 3))
             text = "{" + ", ".join(f'"{key}": {json.dumps(random_value(rng, 1))}' for key in keys) + "}"
-            assert not constraint.matches(text) or validator_for(schema).is_valid(json.loads(text)), (schema, text)
+            assert not constraint._can_read(text) or validator_for(schema).is_valid(json.loads(text)), (schema, text)

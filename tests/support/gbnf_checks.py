@@ -1,8 +1,13 @@
-"""Compares a constraint with a GBNF grammar on llama.cpp's engine: on texts, along walks, and on their mutations."""
+"""Compares a constraint with a GBNF grammar on llama.cpp's engine: on texts, along walks, and on their mutations.
+
+GBNF cannot forbid a repeated key or a repeat in a set, so it is compared with the texts that `parse` reads.
+"""
 
 from functools import cache
 
 import llamacpp_ext as lx
+from llamacpp_ext._engine.tables import compile_tables
+from llamacpp_ext._grammar.program import flatten
 
 from .gbnf_oracle import END, SPECIAL_TOKENS, engine
 from .masks import allowed, byte_vocabulary
@@ -24,15 +29,15 @@ def check_agreement(constraint, grammar, rng, texts=(), walks=3, mutations=10, s
     texts = [text for text in (*texts, *walked) if _is_readable(text)]
     texts += [mutate(rng.choice(texts), rng) for _ in range(mutations if texts else 0)]
     for text in texts:
-        ours, theirs = constraint.matches(text), start.accepts(text)
-        assert ours == theirs, f"matches gives {ours} and llama.cpp {theirs} for {text[:500]!r}"
+        ours, theirs = constraint._can_read(text), start.accepts(text)
+        assert ours == theirs, f"parse gives {ours} and llama.cpp {theirs} for {text[:500]!r}"
     return texts
 
 
 def walk_together(constraint, reader, rng, spare_tokens, untried):
     """A random text. At each step llama.cpp must allow all that we do, and no other ASCII character or end."""
     vocabulary = oracle_vocabulary()
-    tables = constraint.compile(vocabulary)
+    tables = compile_tables(flatten(constraint._root, lenient=True), vocabulary)
     free, budgeted = tables.matcher(), tables.matcher(max_tokens=tables.min_tokens + spare_tokens)
     while True:
         ours, theirs = set(allowed(free, vocabulary).tolist()) - untried, set(reader.allowed())
@@ -56,7 +61,7 @@ def mutate(text, rng):
 
 
 def check_export(constraint, rng, texts=(), **options):
-    """The export agrees with `matches` on llama.cpp's engine, and again when it is imported. Returns the export."""
+    """The export agrees with `parse` on llama.cpp's engine, and again when it is imported. Returns the export."""
     grammar = constraint.to_gbnf()
     check_import(constraint, grammar, check_agreement(constraint, grammar, rng, texts, **options))
     return grammar
@@ -65,7 +70,7 @@ def check_export(constraint, rng, texts=(), **options):
 def check_import(constraint, grammar, texts):
     imported = lx.gbnf(grammar)
     for text in texts:
-        assert imported.matches(text) == constraint.matches(text), f"the import of the export differs on {text!r}"
+        assert imported.matches(text) == constraint._can_read(text), f"the import of the export differs on {text!r}"
 
 
 def _is_readable(text):

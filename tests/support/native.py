@@ -24,6 +24,15 @@ RECORD = {
     },
     "required": ["a", "b"],
 }
+REMEMBERING = {
+    "type": "object",
+    "properties": {
+        "a": {"type": "array", "uniqueItems": True, "minItems": 3},
+        "b": {"type": "array", "items": {"enum": [f"a{n}" for n in range(140)]}, "uniqueItems": True, "minItems": 4},
+        "c": {"type": "array", "items": {"type": "string"}, "uniqueItems": True},
+    },
+    "required": ["a", "b", "c"],
+}
 
 
 def build(output, sources, *flags, compiler=None, core=CORE):
@@ -41,6 +50,7 @@ def write_programs(folder, random_count):
     constraints = [
         lx.json_schema(RECORD, extra_keys=True),
         lx.json_schema(True),
+        lx.json_schema(REMEMBERING, extra_keys=True, key_order="any"),
         lx.thinking(lx.choice(["a", "ab", "é"]), max_tokens=5),
         lx.regex(r"( ?[a-z]+){2,3}\d{3,}"),
         lx.gbnf('root ::= root root | "{" root "}" | " "? [a-z]+'),
