@@ -145,7 +145,9 @@ class Matcher(_native_core.Stepper):
         if status:
             error = error_for(status)
             if isinstance(error, LimitError) and self.text:
-                error = LimitError(f"{error}. It struck after {self.text[-60:]!r}; the whole text is in .text.", self.text)
+                error = LimitError(
+                    f"{error}. It struck after {self.text[-60:]!r}; the whole text is in .text.", self.text
+                )
             raise error
 
     def _advance(self, token: int, status: int) -> None:

@@ -131,7 +131,9 @@ class _Writer:
             words[place] |= _MAY_RUN_OUT  # A string may have become a quote since its Fresh node was made.
         header = [len(self.numbers), len(self.automata), len(strings)]
         parts = (array("I", header + words).tobytes(), *self.automata.order, pack_strings(strings))
-        return Program(b"".join(parts), tuple(self.callbacks), self.names_token_ids, tuple(self.quoted), self.has_preferences)
+        return Program(
+            b"".join(parts), tuple(self.callbacks), self.names_token_ids, tuple(self.quoted), self.has_preferences
+        )
 
     def write_children(self, children: tuple[Node | _Run, ...]) -> None:
         self.words.append(len(children))

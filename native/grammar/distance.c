@@ -50,7 +50,8 @@ static uint64_t list_distance(measurement *m, lx_list *list, uint32_t settled_ne
         if (element->is_required && !is_settled(m, element->tail)) return LX_NEVER;
     }
     bool has_rest = list->has_rest && is_settled(m, list->elements[list->part_count].tail);
-    if ((settled_needs <= list->min && !has_rest) || (list->min > 1 && !is_settled(m, list->separator))) return LX_NEVER;
+    if ((settled_needs <= list->min && !has_rest) || (list->min > 1 && !is_settled(m, list->separator)))
+        return LX_NEVER;
     lx_list_rank(m->network, list, &m->parts);
     return lx_list_distance(m->network, &list->empty);
 }

@@ -238,7 +238,8 @@ static void lay_list(layout *l, const lx_program_node *node, task t) {
     for (uint32_t at = 0; at + 1 < node->child_count; at++) {
         lx_element *element = &list->elements[at];
         bool has_head = has_heads && at < list->part_count;
-        element->head = has_head ? l->program->strings[node->first_string + at] : (lx_string){(const uint8_t *)"", 0, 0};
+        element->head =
+            has_head ? l->program->strings[node->first_string + at] : (lx_string){(const uint8_t *)"", 0, 0};
         element->head.id = at;
         element->is_required = has_head && node->children[node->child_count + at];
         element->tail = rule_of(l, node->children[1 + at]);

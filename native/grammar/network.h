@@ -21,11 +21,11 @@ static inline uint64_t lx_repeat_distance(uint32_t count, uint64_t distance) {
 }
 
 typedef enum {
-    LX_RETURN,   /* position 0, where every rule ends */
-    LX_FORK,     /* goes on at any of `count` positions, listed in `targets` from `target` on */
-    LX_CALL,     /* calls the rule that begins at `target` */
-    LX_REPEAT,   /* calls it from `min` to `max` times */
-    LX_FRESH,    /* goes on if the JSON value just read is new in its container; `count` has lx_fresh_flag bits */
+    LX_RETURN, /* position 0, where every rule ends */
+    LX_FORK,   /* goes on at any of `count` positions, listed in `targets` from `target` on */
+    LX_CALL,   /* calls the rule that begins at `target` */
+    LX_REPEAT, /* calls it from `min` to `max` times */
+    LX_FRESH,  /* goes on if the JSON value just read is new in its container; `count` has lx_fresh_flag bits */
     /* Terminals */
     LX_LIST,     /* reads `list`, and calls its `count` rules, listed in `targets` from `target` on: see list.h */
     LX_LITERALS, /* reads one string of the trie at `target` */

@@ -53,7 +53,9 @@ static void read_details(reader *r, const lx_program *program, lx_program_node *
         node->string_count = node->child_count - 1 - fields[3];
         for (uint32_t part = 0; part < node->string_count; part++) expect_valid(*take_words(r, 1) <= !fields[2]);
         break;
-    case LX_OP_FRESH: expect_valid(fields[0] & LX_IS_CHECKED && fields[0] < 2 * LX_IS_COUNTED && !node->child_count); break;
+    case LX_OP_FRESH:
+        expect_valid(fields[0] & LX_IS_CHECKED && fields[0] < 2 * LX_IS_COUNTED && !node->child_count);
+        break;
     case LX_OP_GRAPH:
         expect_valid(fields[0] > 0);
         for (uint64_t end = 0; end < 2 * (uint64_t)node->child_count; end++)

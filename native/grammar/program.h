@@ -44,7 +44,7 @@ typedef enum {
 } lx_op;
 
 typedef enum {
-    LX_IS_CHECKED = 1, /* always set */
+    LX_IS_CHECKED = 1,  /* always set */
     LX_MAY_RUN_OUT = 2, /* a text can begin a value of which every ending is a repeat */
     LX_IS_COUNTED = 4   /* the container needs two or more such values */
 } lx_fresh_flag;

@@ -249,7 +249,8 @@ const lx_completion *lx_unfold(lx_tables *tables, const lx_completion *completio
     uint32_t rank = folded->rank;
     while (lx_is_used(memory, memory->list->by_rank[rank])) rank++;
     const list_unit *unit = unit_of(tables, memory->list, memory->list->by_rank[rank]);
-    unit_cost left = without_unit((unit_cost){completion->cost - rest->cost, completion->checks - rest->checks, true}, unit);
+    unit_cost left =
+        without_unit((unit_cost){completion->cost - rest->cost, completion->checks - rest->checks, true}, unit);
     if (left.tokens) rest = fold(tables, memory, rank + 1, left, rest);
     return folded->unfolded = lx_prepend(tables, unit->symbols, unit->size, rest);
 }

@@ -12,8 +12,8 @@ typedef struct {
     lx_tables *tables;
     lx_workspace *w;
     lx_reading reading;
-    bool ends_early;    /* as soon as no value can run out */
-    bool has_moved_on;  /* the waypoints were dropped for a final one */
+    bool ends_early;   /* as soon as no value can run out */
+    bool has_moved_on; /* the waypoints were dropped for a final one */
     bool is_done;
     size_t branchings;
     lx_item_set *state;        /* where the search ended */
@@ -77,7 +77,8 @@ static uint32_t go_on(detour_search *s, uint32_t index, uint32_t symbol) {
         state = next.state ? next.state : lx_intern(tables, next.items, next.size);
     }
     lx_spend(&tables->work, 4);
-    uint64_t hash = lx_is_json_space(symbol) && lx_risks(&from.watch.outside) ? from.hash : lx_mix(from.hash + 1, symbol);
+    uint64_t hash =
+        lx_is_json_space(symbol) && lx_risks(&from.watch.outside) ? from.hash : lx_mix(from.hash + 1, symbol);
     lx_item mark = {state, (uint32_t)hash, (uint32_t)(hash >> 32), 0, 0};
     if (state->distance == LX_NEVER || !lx_seen_add(&s->w->ways, &mark)) return LX_NONE;
     return add_waypoint(s, state, index, symbol, hash);

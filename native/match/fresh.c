@@ -77,7 +77,8 @@ static judge judge_at(lx_tables *tables, const lx_moment *now) {
 
 /* A value with its comma takes two bytes or more, so this covers the margins too. */
 static bool is_far(const judge *j, uint64_t distance) {
-    return distance < LX_MAX_DISTANCE && distance * (1 + MARGIN_A_VALUE / 2) + MARGIN_A_VALUE + j->margin + 2 <= j->now->left;
+    return distance < LX_MAX_DISTANCE &&
+           distance * (1 + MARGIN_A_VALUE / 2) + MARGIN_A_VALUE + j->margin + 2 <= j->now->left;
 }
 
 static bool plan_fits(const judge *j, const lx_completion *plan) { return plan && plan->cost + 2ull <= j->now->left; }
@@ -102,7 +103,8 @@ typedef enum { FITS, DOES_NOT_FIT, DEPENDS } verdict;
 static verdict judge_successor(const judge *j, lx_successor *successor) {
     if (is_far(j, successor->distance)) return FITS;
     if (!lx_fits(j->tables, successor, j->now->left)) return DOES_NOT_FIT;
-    uint64_t cost = lx_cost_of(j->tables, successor), checks = successor->completion ? successor->completion->checks : 0;
+    uint64_t cost = lx_cost_of(j->tables, successor),
+             checks = successor->completion ? successor->completion->checks : 0;
     return !checks || cost + j->margin + MARGIN_A_VALUE * checks + 2 <= j->now->left ? FITS : DEPENDS;
 }
 
@@ -156,7 +158,8 @@ static void allow_fitting(const judge *j, lx_successor *successor, uint32_t *out
     lx_workspace *w = j->tables->workspace;
     if (plan_fits(j, share_plan(j, successor))) lx_merge_bits(out, w->sharers.at, j->tables->vocabulary->words);
     for (size_t at = 0; at < w->suspects.size; at++)
-        if (!lx_has_bit(out, w->suspects.at[at]) && plan_fits(j, plan_for(j, w->suspects.at[at], successor->completion, NULL)))
+        if (!lx_has_bit(out, w->suspects.at[at]) &&
+            plan_fits(j, plan_for(j, w->suspects.at[at], successor->completion, NULL)))
             lx_set_bit(out, w->suspects.at[at]);
 }
 
@@ -187,7 +190,8 @@ void lx_write_fresh_fitting(lx_tables *tables, const lx_moment *now, uint32_t *o
     }
     const lx_words *suspects = suspects_among(tables, now, out);
     for (size_t at = 0; at < suspects->size; at++)
-        if (lx_has_bit(out, suspects->at[at]) && !suspect_fits(&j, suspects->at[at])) lx_clear_bit(out, suspects->at[at]);
+        if (lx_has_bit(out, suspects->at[at]) && !suspect_fits(&j, suspects->at[at]))
+            lx_clear_bit(out, suspects->at[at]);
     const lx_completion *plan = standing_plan(tables, now);
     if (plan) lx_set_bit(out, plan->token);
     lx_require(plan || now->parse.state->is_accepting || first_token(out, words) != LX_NONE, LX_OVER_BUDGET);

@@ -19,11 +19,13 @@ static lx_moment moment_after(const lx_matcher *matcher, size_t used) {
 
 static lx_item_set *read_watched(lx_tables *tables, const lx_moment *now, uint32_t token, lx_watch *watch) {
     lx_history history = now->history;
-    lx_reading reading = lx_begin_reading(tables, history.watch, history.text, history.text_size, &tables->states.arena);
+    lx_reading reading =
+        lx_begin_reading(tables, history.watch, history.text, history.text_size, &tables->states.arena);
     lx_item_set *next = lx_read_token(tables, now->parse.state, token, &reading);
     *watch = reading.watch;
     reading.arena = &tables->workspace->trials;
-    lx_require(next->distance != LX_NEVER && lx_can_end_fresh(tables, next, &reading, &(uint64_t){0}), LX_TOKEN_REFUSED);
+    lx_require(next->distance != LX_NEVER && lx_can_end_fresh(tables, next, &reading, &(uint64_t){0}),
+               LX_TOKEN_REFUSED);
     return next;
 }
 

@@ -46,7 +46,8 @@ static inline lx_item after_terminal(lx_tables *tables, const lx_item *item) {
     return kind == LX_LIST ? lx_after_head(*item) : lx_after(tables, item);
 }
 
-lx_reading lx_begin_reading(lx_tables *tables, const lx_watch *watch, const uint8_t *text, size_t size, lx_arena *arena) {
+lx_reading lx_begin_reading(lx_tables *tables, const lx_watch *watch, const uint8_t *text, size_t size,
+                            lx_arena *arena) {
     lx_workspace *w = tables->workspace;
     w->ahead.size = 0;
     return (lx_reading){*watch, {text, size, &w->ahead}, arena, &w->value, &tables->work, NULL, false};
@@ -67,7 +68,8 @@ static inline lx_item_set *close_kernel(lx_tables *tables, lx_reading *reading) 
 }
 
 /* As lx_read_byte(), but kernel items that are already in the workspace are closed along with the new ones. */
-static lx_frontier read_byte(lx_tables *tables, lx_frontier frontier, uint8_t byte, bool begins_token, lx_reading *reading) {
+static lx_frontier read_byte(lx_tables *tables, lx_frontier frontier, uint8_t byte, bool begins_token,
+                             lx_reading *reading) {
     lx_workspace *w = tables->workspace;
     if (reading) lx_watch_byte(reading, byte);
     lx_items *moved = &w->frontiers[frontier.items == w->frontiers[0].at];
@@ -91,7 +93,8 @@ static lx_frontier read_byte(lx_tables *tables, lx_frontier frontier, uint8_t by
     return (lx_frontier){moved->at, moved->size, NULL};
 }
 
-lx_frontier lx_read_byte(lx_tables *tables, lx_frontier frontier, uint8_t byte, bool begins_token, lx_reading *reading) {
+lx_frontier lx_read_byte(lx_tables *tables, lx_frontier frontier, uint8_t byte, bool begins_token,
+                         lx_reading *reading) {
     tables->workspace->kernel.size = 0;
     return read_byte(tables, frontier, byte, begins_token, reading);
 }
@@ -106,7 +109,8 @@ lx_item_set *lx_read_token(lx_tables *tables, lx_item_set *state, uint32_t token
         for (uint32_t at = 0; reading && at < text.size; at++) lx_watch_byte(reading, text.bytes[at]);
         frontier = (lx_frontier){NULL, 0, NULL}, text = (lx_string){(const uint8_t *)"", 1, token}, reading = NULL;
     }
-    for (uint32_t at = 0; at + 1 < text.size; at++) frontier = read_byte(tables, frontier, text.bytes[at], !at, reading);
+    for (uint32_t at = 0; at + 1 < text.size; at++)
+        frontier = read_byte(tables, frontier, text.bytes[at], !at, reading);
     for (const lx_item *item = state->items; tables->network.names_tokens && item < state->items + state->size;
          item++) {
         const lx_position *position = lx_position_of(tables, item);

@@ -91,8 +91,10 @@ static inline bool lx_frontier_is_accepting(lx_frontier frontier) {
     return false;
 }
 
-/* A reading after `text`, with the workspace's scratch. It lasts until the next one begins; what it keeps is in `arena`. */
-lx_reading lx_begin_reading(lx_tables *tables, const lx_watch *watch, const uint8_t *text, size_t size, lx_arena *arena);
+/* A reading after `text`, with the workspace's scratch. It lasts until the next one begins; what it keeps is in
+ * `arena`. */
+lx_reading lx_begin_reading(lx_tables *tables, const lx_watch *watch, const uint8_t *text, size_t size,
+                            lx_arena *arena);
 /* The same for bytes that are only tried, so that it keeps nothing. */
 lx_reading lx_begin_trial(lx_tables *tables, const lx_watch *watch, const uint8_t *text, size_t size);
 

@@ -43,7 +43,9 @@ static void extend_track(const inquiry *q, lx_track track) {
     }
     push_track(q, track, lx_child(track.token, '\\'));
     for (const lx_values *next = track.values->child; next; next = next->sibling) {
-        child = next->byte == '"' || next->byte == '\\' ? NULL : lx_child(track.token, next->byte == LX_KEY_END ? '"' : next->byte);
+        child = next->byte == '"' || next->byte == '\\'
+                    ? NULL
+                    : lx_child(track.token, next->byte == LX_KEY_END ? '"' : next->byte);
         if (child && next->byte == LX_KEY_END) suspect(q, lx_ids_under(q->tables->vocabulary->trie.ids, child));
         else if (child) LX_PUSH(q->tables->workspace->tracks, (lx_track){child, next, track.escape});
     }

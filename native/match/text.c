@@ -46,8 +46,9 @@ static void scan(void *argument) {
         job->ends[job->viable] = lx_frontier_is_accepting(frontier);
         if (job->viable == job->size) break;
         uint8_t byte = job->text[job->viable];
-        lx_frontier next = tables->network.names_tokens ? lx_frontier_of(lx_read_token(tables, frontier.state, byte, reading))
-                                                        : lx_read_byte(tables, frontier, byte, true, reading);
+        lx_frontier next = tables->network.names_tokens
+                               ? lx_frontier_of(lx_read_token(tables, frontier.state, byte, reading))
+                               : lx_read_byte(tables, frontier, byte, true, reading);
         if (!is_viable(tables, next)) break;
         frontier = next;
     }

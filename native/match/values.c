@@ -14,7 +14,8 @@ const lx_values *lx_values_descend(const lx_values *node, const uint8_t *bytes, 
 }
 
 /* The changed child goes first, so keys that begin alike copy few siblings. */
-static const lx_values *with_key(const lx_values *root, const uint8_t *key, size_t size, bool is_value, lx_arena *arena) {
+static const lx_values *with_key(const lx_values *root, const uint8_t *key, size_t size, bool is_value,
+                                 lx_arena *arena) {
     const lx_values *known = lx_values_descend(root, key, size);
     if (known && (known->is_value || !is_value)) return root;
     lx_values *path = LX_ZEROED(arena, lx_values, size + 1);
@@ -105,7 +106,8 @@ static size_t read_string(const lx_text *text, size_t end, lx_bytes *key) {
     size_t start = opening_quote(text, end - 1);
     lx_escape escape = {0};
     LX_RESERVE(*key, end - start + 4);
-    for (size_t at = start; at + 1 < end; at++) key->size += lx_unescape(&escape, lx_text_at(text, at), key->at + key->size);
+    for (size_t at = start; at + 1 < end; at++)
+        key->size += lx_unescape(&escape, lx_text_at(text, at), key->at + key->size);
     return start;
 }
 

@@ -65,6 +65,8 @@ unsigned lx_unescape(lx_escape *escape, uint8_t byte, uint8_t out[4]);
 /* Whether a byte can come next in an escape that has begun. */
 bool lx_fits_escape(const lx_escape *escape, unsigned byte);
 
-static inline bool lx_is_json_space(unsigned byte) { return byte == ' ' || byte == '\n' || byte == '\t' || byte == '\r'; }
+static inline bool lx_is_json_space(unsigned byte) {
+    return byte == ' ' || byte == '\n' || byte == '\t' || byte == '\r';
+}
 
 #endif

@@ -95,7 +95,8 @@ static void find_punctuated_tokens(vocabulary_job *job) {
         const lx_tokens *among = MARKS[kind][1] ? &vocabulary->punctuated[LX_WITH_QUOTE] : NULL;
         for (uint32_t at = 0; at < (among ? among->count : vocabulary->size); at++) {
             lx_string text = lx_token_text(vocabulary, among ? among->ids[at] : at);
-            if (vocabulary->kinds[text.id] == LX_TOKEN_TEXT && holds_in_order(text, MARKS[kind])) LX_PUSH(job->ids, text.id);
+            if (vocabulary->kinds[text.id] == LX_TOKEN_TEXT && holds_in_order(text, MARKS[kind]))
+                LX_PUSH(job->ids, text.id);
         }
         vocabulary->punctuated[kind] = keep_ids(job);
     }

@@ -13,13 +13,48 @@ from tests.support.masks import allowed, byte_vocabulary
 from tests.support.reference import Reference
 from tests.support.stubborn import offline_validator
 
-FRAGMENTS = ['"', '"', '"', ",", ",", "a", "b", "ab", "1", "2", "0", ".0", "[", "]", "{", "}", ":", "true", "\\u00", "e9"]
+FRAGMENTS = [
+    '"',
+    '"',
+    '"',
+    ",",
+    ",",
+    "a",
+    "b",
+    "ab",
+    "1",
+    "2",
+    "0",
+    ".0",
+    "[",
+    "]",
+    "{",
+    "}",
+    ":",
+    "true",
+    "\\u00",
+    "e9",
+]
 
 
 def crossing_vocabulary(seed):
     rng = random.Random(seed)
     texts = {"".join(rng.choices(FRAGMENTS, k=rng.randint(2, 5))) for _ in range(500)}
-    texts |= {'","', '"a"', 'a","a"', 'a","a', '"a","a"]', '":1,"a"', ',"a":', "1,1", "1,2,", "é", '"é"', '\\u0061"', '"},{"'}
+    texts |= {
+        '","',
+        '"a"',
+        'a","a"',
+        'a","a',
+        '"a","a"]',
+        '":1,"a"',
+        ',"a":',
+        "1,1",
+        "1,2,",
+        "é",
+        '"é"',
+        '\\u0061"',
+        '"},{"',
+    }
     return byte_vocabulary(*sorted(text.encode() for text in texts))
 
 
@@ -84,8 +119,18 @@ FINITE = [
     unique({"enum": [1, 2, True, "1"]}, maxItems=3),
     unique(record(a={"type": "boolean"}, b={"const": "a"}) | {"required": ["b"]}, minItems=2, maxItems=4),
     unique(unique({"enum": ["a", "b"]}, maxItems=2), maxItems=3),
-    {"anyOf": [unique({"enum": ["a", "b"]}, maxItems=3), {"type": "array", "items": {"const": "a"}, "minItems": 3, "maxItems": 4}]},
-    {"type": "object", "propertyNames": {"pattern": "^ab?$"}, "additionalProperties": {"const": "a"}, "maxProperties": 3},
+    {
+        "anyOf": [
+            unique({"enum": ["a", "b"]}, maxItems=3),
+            {"type": "array", "items": {"const": "a"}, "minItems": 3, "maxItems": 4},
+        ]
+    },
+    {
+        "type": "object",
+        "propertyNames": {"pattern": "^ab?$"},
+        "additionalProperties": {"const": "a"},
+        "maxProperties": 3,
+    },
 ]
 
 
@@ -104,7 +149,9 @@ def test_masks_equal_the_prefixes_of_all_valid_texts(schema, key_order, as_text,
         matcher, text = tables.matcher(), b""
         while text not in valid:
             tokens = allowed(matcher, VOCABULARY).tolist()
-            assert tokens == [token for token, piece in enumerate(VOCABULARY.pieces) if piece and text + piece in prefixes], text
+            assert tokens == [
+                token for token, piece in enumerate(VOCABULARY.pieces) if piece and text + piece in prefixes
+            ], text
             assert_advance_agrees(matcher, tokens, [*b'",]1ab', *rng.sample(range(256, END), 10)])
             matcher.advance(token := pick(rng, tokens))
             text += VOCABULARY.pieces[token]
@@ -252,7 +299,9 @@ def test_masks_of_a_long_list_equal_a_check_of_every_token(schema, key_order, te
     matcher.advance(ord("{" if "properties" in schema else "["))
     for end, byte in enumerate(text):
         if rng.random() < 12 / len(text) or (text[end - 1 : end] == b"," and rng.random() < 0.03):
-            expected = [token for token in tokens if can_follow(text[:end] + VOCABULARY.pieces[token], members, is_ordered)]
+            expected = [
+                token for token in tokens if can_follow(text[:end] + VOCABULARY.pieces[token], members, is_ordered)
+            ]
             assert sorted(set(allowed(matcher, VOCABULARY).tolist()) & set(tokens)) == expected
         assert byte in allowed(matcher, VOCABULARY)
         matcher.advance(byte)
@@ -261,6 +310,6 @@ def test_masks_of_a_long_list_equal_a_check_of_every_token(schema, key_order, te
 def test_json_is_followed_after_text_with_stray_quotes_and_brackets():
     tags = lx.json_schema(STRINGS)
     for start in ["", '"', '["', "\\", '"\\', '["a",', '{"]']:
-        both = lx.sequence(lx.regex(r'[^=]*'), "=", tags)
+        both = lx.sequence(lx.regex(r"[^=]*"), "=", tags)
         assert both.matches(start + '=["a","b"]')
         assert not both.matches(start + '=["a","a"]')

@@ -11,7 +11,16 @@ from typing import Annotated, Literal
 
 import pydantic as p
 import pytest
-from pydantic import AnyUrl, BaseModel, BeforeValidator, ConfigDict, Field, WithJsonSchema, create_model, field_validator
+from pydantic import (
+    AnyUrl,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    WithJsonSchema,
+    create_model,
+    field_validator,
+)
 from pydantic.json_schema import SkipJsonSchema
 from pydantic_core import core_schema
 

@@ -73,7 +73,10 @@ def test_with_keys_in_any_order_a_value_matches_exactly_if_it_is_valid(seed, dra
         validator = validator_for(schema)
         for value in (random_value(rng) for _ in range(25)):
             for each in islice(in_every_key_order(value), 6):
-                assert bool(constraint and constraint.matches(json.dumps(each))) == validator.is_valid(value), (schema, each)
+                assert bool(constraint and constraint.matches(json.dumps(each))) == validator.is_valid(value), (
+                    schema,
+                    each,
+                )
 
 
 @pytest.mark.parametrize(("seed", "key_order"), [(8, "declared"), (9, "declared"), (10, "any")])

@@ -150,8 +150,14 @@ def test_any_number_of_keys_may_come_in_any_order():
 @pytest.mark.parametrize(
     ("schema", "is_valid"),
     [
-        ({"dependentRequired": {"a": ["b"], "c": ["d"], "b": ["e"]}}, lambda has: has("a") <= has("b") <= has("e") and has("c") <= has("d")),
-        ({"minProperties": 2, "maxProperties": 3, "required": ["e"]}, lambda has: has("e") and 2 <= sum(map(has, "abcde")) <= 3),
+        (
+            {"dependentRequired": {"a": ["b"], "c": ["d"], "b": ["e"]}},
+            lambda has: has("a") <= has("b") <= has("e") and has("c") <= has("d"),
+        ),
+        (
+            {"minProperties": 2, "maxProperties": 3, "required": ["e"]},
+            lambda has: has("e") and 2 <= sum(map(has, "abcde")) <= 3,
+        ),
         ({"oneOf": [{"required": ["a"]}, {"required": ["d"]}]}, lambda has: has("a") != has("d")),
         ({"not": {"propertyNames": {"enum": ["a", "b", "d"]}}}, lambda has: has("c") or has("e")),
     ],

@@ -74,7 +74,9 @@ def random_node(rng, depth, made):
             node = nodes.Separated(members, required, nodes.Literal(random_word(rng)), rest, rng.random() < 0.3)
         case 9:
             parts = tuple(
-                nodes.Sequence((nodes.Literal(rng.choice(["", '"']) + random_word(rng)), part)) if rng.random() < 0.6 else part
+                nodes.Sequence((nodes.Literal(rng.choice(["", '"']) + random_word(rng)), part))
+                if rng.random() < 0.6
+                else part
                 for part in map(nonempty, some() + some(0))
             )
             required = tuple(rng.random() < 0.4 for _ in parts)

@@ -42,7 +42,9 @@ def in_any_order(case: ObjectCase, keys: list[str], regions: list[Region], conte
         if len(variants) > MAX_VARIANTS:
             return None
     for witness in case.witnesses:
-        variants = _different(each for variant in variants for each in _with_witness(variant, witness, regions, context))
+        variants = _different(
+            each for variant in variants for each in _with_witness(variant, witness, regions, context)
+        )
         if len(variants) > MAX_VARIANTS:
             return None
     members: dict[tuple[str, Term], Node] = {}
@@ -74,7 +76,9 @@ def _different(variants: Iterable[_Variant]) -> list[_Variant]:
     return list(found.values())
 
 
-def _narrowed(variant: _Variant, values: dict[str, Term], required: frozenset[str], context: Context) -> _Variant | None:
+def _narrowed(
+    variant: _Variant, values: dict[str, Term], required: frozenset[str], context: Context
+) -> _Variant | None:
     """The variant itself if it implies the demands, and None if it contradicts them."""
     context.normalizer.effort.spend(1 + len(values) + len(variant.values) // 16)
     changed = {

@@ -62,7 +62,9 @@ def _items(case: ArrayCase, context: Context, fresh: Fresh | None, path: str) ->
 def _with_fresh_items(case: ArrayCase, context: Context, path: str) -> Node:
     needed = max(case.min, sum(count.start + count.min for count in case.counts))
     if needed > MAX_NEEDED:
-        raise unenforceable(case.unique or "", f"on more than {MAX_NEEDED:,} needed free-form items", "Lower `minItems`")
+        raise unenforceable(
+            case.unique or "", f"on more than {MAX_NEEDED:,} needed free-form items", "Lower `minItems`"
+        )
     fresh = Fresh(bool(case.counts) or _may_run_out(case, context), is_counted=needed > 1)
     array = context.syntax.array(_items(case, context, fresh, path))
     if fresh.is_counted and array is not IMPOSSIBLE:

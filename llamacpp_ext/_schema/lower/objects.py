@@ -52,7 +52,9 @@ def _in_declared_order(
         return _plain_list(case, ordered, IMPOSSIBLE, context)
     keys = [context.string(region.keys, key=True) for region in regions]
     fresh = new_key(key for key in keys if key is not IMPOSSIBLE)
-    rest = [context.syntax.member(key, context.node(value), fresh) for key, (_, value) in zip(keys, regions, strict=True)]
+    rest = [
+        context.syntax.member(key, context.node(value), fresh) for key, (_, value) in zip(keys, regions, strict=True)
+    ]
     return _plain_list(case, ordered, alternation(*rest), context)
 
 

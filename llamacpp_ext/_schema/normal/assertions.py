@@ -30,7 +30,15 @@ from ..forms import (
     Witness,
     of_kinds,
 )
-from ..read.keywords import ARRAY_KEYWORDS, IS_SET, NUMBER_KEYWORDS, OBJECT_KEYWORDS, STRING_KEYWORDS, STRING_SET, pointer_step
+from ..read.keywords import (
+    ARRAY_KEYWORDS,
+    IS_SET,
+    NUMBER_KEYWORDS,
+    OBJECT_KEYWORDS,
+    STRING_KEYWORDS,
+    STRING_SET,
+    pointer_step,
+)
 from ..read.subschemas import Subschema, negate
 from ..sets.formats import INTEGER_FORMATS
 from ..sets.numbers import NumberSet
