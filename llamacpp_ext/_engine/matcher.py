@@ -139,7 +139,8 @@ class Matcher(_native_core.Stepper):
         if status == lib.LX_OVER_BUDGET:
             raise BudgetError(
                 f"max_tokens={self._max_tokens} ran out before the text was complete. A dynamic constraint cannot "
-                f"plan ahead, and values that must differ can outgrow their plan. Raise max_tokens. The text so far: {self.text!r}",
+                f"plan ahead, and values that must differ can outgrow their plan. Raise max_tokens. "
+                f"The text so far: {self.text!r}",
                 self.text,
             )
         if status:

@@ -11,7 +11,6 @@ from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import filterfalse, groupby
-from os.path import commonprefix
 from typing import Any, NamedTuple
 
 from .._errors import ConstraintError, LimitError
@@ -202,7 +201,7 @@ class _Writer:
         """Writes the literal with which every text of a list's part begins, and returns the node for the remainder."""
         first, *others = part.parts if type(part) is nodes.Sequence and part.parts else (part,)
         head = first.text if type(first) is nodes.Literal else ""
-        if type(first) is nodes.Literals and (head := commonprefix(first.options)):
+        if type(first) is nodes.Literals and (head := _common_start(first.options)):
             endings = tuple(option[len(head) :] for option in first.options)
             others.insert(0, self.endings.setdefault(endings, nodes.Literals(endings)))
         self.strings.append(head)
@@ -256,6 +255,11 @@ def _runs(node: nodes.Separated) -> tuple[tuple[Node | _Run, ...], tuple[bool, .
         members += (_Run(run, node.separator),) if is_long else run
         required += (is_required,) * (len(members) - len(required))
     return tuple(members), tuple(required)
+
+
+def _common_start(texts: tuple[str, ...]) -> str:
+    first, last = min(texts, default=""), max(texts, default="")
+    return next((first[:end] for end, letter in enumerate(first) if letter != last[end]), first)
 
 
 def _has_head(member: Node) -> bool:

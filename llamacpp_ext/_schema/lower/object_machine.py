@@ -1,9 +1,9 @@
 """The state machine for an object with size limits, witnesses, clauses or unordered keys.
 
 It steps through the ordered keys, writing or skipping each, and then loops over the unordered and extra keys. A named
-key occurs at most once. In GBNF an extra key may be repeated, and a parser then keeps the last value. So extra keys count
-towards a minimum only by `key_groups`, and a witness that an extra member satisfied is unmet again after a member that
-could repeat its key with another kind of value.
+key occurs at most once. In GBNF an extra key may be repeated, and a parser then keeps the last value. So extra keys
+count towards a minimum only by `key_groups`, and a witness that an extra member satisfied is unmet again after a member
+that could repeat its key with another kind of value.
 """
 
 from __future__ import annotations
