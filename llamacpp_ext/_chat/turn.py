@@ -18,7 +18,7 @@ from .._engine.scanner import Scanner
 from .._grammar import nodes
 from .._grammar.constructors import alternation, optional, sequence
 from .._partial_json import partial_value
-from .._places import Place, text_places
+from .._places import Place, json_places, text_places
 from .calls.calls import ID_LENGTH, CallsConstraint, WrittenCall
 from .markup import tags, without_start
 from .reply import ToolCall
@@ -181,6 +181,10 @@ class Turn(Constraint[Any]):
     def _answer_scanner(self) -> Scanner:
         return text_scanner(self.answer)
 
+    @cached_property
+    def _text_scanner(self) -> Scanner:
+        return text_scanner(self)
+
     def _read_calls(self, text: str, is_whole: bool) -> tuple[WrittenCall, ...]:
         return () if self.shape.calls is None else tuple(self.shape.calls.read(text, is_whole=is_whole))
 
@@ -197,10 +201,17 @@ class Turn(Constraint[Any]):
 
     @property
     def _holds_json(self) -> bool:
-        return self.answer._holds_json
+        return self.answer._holds_json or (self.shape.calls is not None and self.shape.calls._holds_json)
 
     def _places(self, text: str) -> list[Place]:
-        parts = self.parts(text, _fits(text_scanner(self), text, True))
+        """Those of a call's arguments begin with the call's index, where the arguments are JSON."""
+        is_whole = _fits(self._text_scanner, text, True)
+        parts = self.parts(text, is_whole)
+        if parts.calls and self.shape.calls is not None and self.shape.calls._holds_json:
+            places = [Place("", "parts", parts.start, parts.end, parts.start, is_whole)]
+            for index, call in enumerate(parts.calls):
+                places += (each.inside(f"/{index}", len(text) - call.distance) for each in json_places(call.arguments))
+            return places
         shown = text[parts.start : parts.end]
         places = text_places(shown) if parts.calls else self.answer._places(shown) if shown else []
         return [place.inside("", parts.start) for place in places]
@@ -215,7 +226,7 @@ class CallReader:
 
     def __call__(self, written: tuple[WrittenCall, ...], *, is_whole: bool) -> list[ToolCall]:
         calls = []
-        for index, (name, own_id, text) in enumerate(written):
+        for index, (name, own_id, text, _) in enumerate(written):
             if index == len(self._ids):
                 self._ids.append(own_id if own_id and own_id not in self._ids else _new_id())
             arguments = self._tools[name]._value(text) if is_whole else partial_value(text) or {}

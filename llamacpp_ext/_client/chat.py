@@ -129,9 +129,8 @@ class Chat:
         if limit != 0:
             end = turn.end_of_thoughts
             fields = {"n_predict": limit or -1, "stop": [end], "preserved_tokens": TAG.findall(end) or [end]}
-            with closing(
-                self._ask(prompt, None, self._body | fields | {"grammar": _ANY_TEXT}, is_answer=False)
-            ) as thoughts:
+            thinking = self._body | fields | {"grammar": _ANY_TEXT}
+            with closing(self._ask(prompt, None, thinking, is_answer=False)) as thoughts:
                 for thought in thoughts:
                     if thought.finish_reason is None and thought.text.strip():
                         yield Result(None, "", [], None, reasoning=thought.text.strip())

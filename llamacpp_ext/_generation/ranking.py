@@ -27,9 +27,11 @@ import numpy.typing as npt
 from .._engine.vocabulary import Vocabulary
 from .._errors import BackendError, BudgetError, ConstraintError
 from .._grammar.program import checked_options
+from . import chat
 from .arguments import Prompt, checked_integer, checked_prompt
 from .model import CachedSequence, EncodedPrompt, Logits, Model, Query
 from .option_tokens import Group, tokenize_option, tokenize_past
+from .options import Settings
 from .scheduler import Scheduler, shared_scheduler
 from .turns import turn
 
@@ -65,7 +67,7 @@ def rank(
 ) -> list[tuple[str, float]]:
     ranking = Ranking(model.vocabulary, options, limit)
     with turn(model.host):
-        encoded = model.encode(checked_prompt(prompt), None, {})
+        encoded = chat.encoded(model, chat.plan_for(model, None, Settings()), checked_prompt(prompt), None)
         if encoded.media is not None:  # Its images are in the cache, where nothing else may run.
             return rank_encoded(model, encoded, ranking)
     return rank_encoded(model, encoded, ranking)

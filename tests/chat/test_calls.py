@@ -110,6 +110,26 @@ def test_no_call_begins_that_cannot_finish(model, name):
     assert outcomes == {False, True}
 
 
+@pytest.mark.parametrize("run", [lx.generate, lambda *given, **more: list(lx.stream(*given, **more))[-1]])
+def test_an_argument_of_another_type_keeps_its_meaning(model, run):
+    with saying(JSON_CALL.replace('"7 hills"', "94103")):
+        result = run(
+            model(QWEN_3), MESSAGES, tools=TOOLS, parallel_tool_calls=False, max_tokens=200, fast_forward=False
+        )
+    assert result.tool_calls[0].arguments["city"] == "94103"
+
+
+@pytest.mark.parametrize(("name", "pointer"), [(QWEN_3, "/0/city"), (QWEN_3_5, "")])
+def test_hurried_arguments_are_owned_up_to(model, name, pointer):
+    wish, options = CALLS[name].replace("7 hills", "very far " * 12), {"tools": TOOLS, "max_tokens": 140}
+    with saying(wish):
+        result = lx.generate(model(name), MESSAGES, **options)
+        with pytest.raises(lx.BudgetError):
+            lx.generate(model(name), MESSAGES, on_budget="raise", **options)
+    assert (result.hurried, result.finish_reason) == ([pointer], "budget")
+    assert result.tool_calls[0].arguments["city"].startswith("very far")
+
+
 @pytest.mark.parametrize(
     ("prompt", "options", "error", "message"),
     [

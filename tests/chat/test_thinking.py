@@ -1,8 +1,11 @@
 """Where the answer and the thoughts go, on real templates. `scripts/check_templates.py` runs all of those."""
 
+from unittest import mock
+
 import pytest
 
 import llamacpp_ext as lx
+from llamacpp_ext._generation import ranking
 from tests.chat.conftest import COUNT, GPT_OSS, MESSAGES, PLAIN, QWEN_3, QWEN_3_5, SMOLLM_3
 from tests.support.templates import load_model, saying
 
@@ -127,6 +130,13 @@ def test_tags_need_not_be_tokens_and_a_template_need_not_be_known(tmp_path):
         with saying(wish) as transcript:
             assert lx.generate(llm, MESSAGES, COUNT, thinking=thinking, max_tokens=50).text == ANSWER
         assert turn_of(transcript).endswith(f"<muse>{'hm' if thinking else ''}</muse>{ANSWER}")
+
+
+def test_options_are_ranked_where_the_answer_stands(model):
+    llm = model(QWEN_3_5)
+    with mock.patch.object(ranking, "rank_encoded", wraps=ranking.rank_encoded) as rank_encoded:
+        assert len(lx.rank(llm, MESSAGES, ["yes", "no"])) == 2
+    assert llm.detokenize(rank_encoded.call_args.args[1].tokens, special=True).endswith(b"</think>\n\n")
 
 
 def test_a_raw_prompt_is_left_alone_unless_thinking_is_asked_for(model):

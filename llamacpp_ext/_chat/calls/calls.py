@@ -31,6 +31,8 @@ class WrittenCall(NamedTuple):
     id: str | None
     arguments: str
     """As JSON, or the beginning of it."""
+    distance: int
+    """From where the arguments begin to the end of the text."""
 
 
 class CallsConstraint(Constraint[list[WrittenCall]]):
@@ -61,6 +63,10 @@ class CallsConstraint(Constraint[list[WrittenCall]]):
         super().__init__(sequence(first, more, self._spaced(calls.end, "", 0)))
 
     @property
+    def _holds_json(self) -> bool:
+        return self._calls.tagged is None
+
+    @property
     def beginning(self) -> nodes.Node:
         """The text of a call before its name."""
         return self._spaced(self._calls.first.partition(NAME)[0], "", 0)
@@ -87,7 +93,7 @@ class CallsConstraint(Constraint[list[WrittenCall]]):
                 arguments, end = _json_at(text, found.end())
             ending = None if end is None else tail.match(text, end)
             written_id = found.groupdict().get("id") or (ending and ending.groupdict().get("id"))
-            yield WrittenCall(name, written_id or None, arguments)
+            yield WrittenCall(name, written_id or None, arguments, len(text[found.end() :].lstrip()))
             if ending is None or self._calls.following is None:
                 return
             head, at = following, ending.end()
