@@ -15,6 +15,7 @@ from .._compose.parts import first_valid, text_scanner
 from .._compose.tags import before_partial, delimiter, gap, text_before
 from .._constraint import Constraint
 from .._engine.scanner import Scanner
+from .._errors import ParseError
 from .._grammar import nodes
 from .._grammar.constructors import alternation, optional, sequence
 from .._partial_json import partial_value
@@ -229,9 +230,15 @@ class CallReader:
         for index, (name, own_id, text, _) in enumerate(written):
             if index == len(self._ids):
                 self._ids.append(own_id if own_id and own_id not in self._ids else _new_id())
-            arguments = self._tools[name]._value(text) if is_whole else partial_value(text) or {}
+            arguments = self._whole_arguments(name, text) if is_whole else partial_value(text) or {}
             calls.append(ToolCall(self._ids[index], name, arguments, text))
         return calls
+
+    def _whole_arguments(self, name: str, text: str) -> Any:
+        try:
+            return self._tools[name].parse(text)
+        except ParseError as error:
+            raise ParseError(f"The arguments of {name}: {error}", text) from error.__cause__
 
 
 class _Text(Constraint[str]):

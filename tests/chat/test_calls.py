@@ -12,6 +12,7 @@ from tests.chat.conftest import (
     ARGUMENTS,
     CALLS,
     COUNT,
+    GEMMA_4,
     GPT_OSS,
     JSON_CALL,
     LLAMA_3,
@@ -117,6 +118,21 @@ def test_an_argument_of_another_type_keeps_its_meaning(model, run):
             model(QWEN_3), MESSAGES, tools=TOOLS, parallel_tool_calls=False, max_tokens=200, fast_forward=False
         )
     assert result.tool_calls[0].arguments["city"] == "94103"
+
+
+@pytest.mark.parametrize(
+    ("name", "wish"),
+    [
+        (GEMMA_4, '<|tool_call>call:tag{tags:[<|"|>a<|"|>,<|"|>b<|"|>,<|"|>a<|"|>]}<tool_call|>'),
+        (QWEN_3_5, '<tool_call>\n<function=tag>\n<parameter=tags>\n["a", "b", "a"]'),
+    ],
+)
+def test_a_set_has_no_repeats_in_any_notation(model, name, wish):
+    tags = {"type": "array", "items": {"type": "string"}, "uniqueItems": True}
+    with saying(wish):
+        tool = {"name": "tag", "parameters": {"properties": {"tags": tags}}}
+        (call,) = lx.generate(model(name), MESSAGES, tools=[tool], tool_choice="tag", max_tokens=99).tool_calls
+    assert call.arguments["tags"][:2] == ["a", "b"] and call.arguments["tags"].count("a") == 1
 
 
 @pytest.mark.parametrize(("name", "pointer"), [(QWEN_3, "/0/city"), (QWEN_3_5, "")])

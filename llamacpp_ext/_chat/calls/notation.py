@@ -7,6 +7,8 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Callable, Iterable
+from contextlib import suppress
+from typing import Any
 
 from ..._automata import determinize, difference, intersect, minimize
 from ..._automata.algebra import with_lengths
@@ -43,7 +45,7 @@ def written(value: nodes.Node, notation: Notation, special: Iterable[str] | None
         if is_member(node) and notation.has_bare_keys:
             return sequence(_nested_key(nodes.children(node)[0], notation, special), *parts[1:])
         if type(node) is nodes.Fresh and (notation.has_bare_keys or notation.quotes[0] != '"'):
-            return nodes.EMPTY  # The core compares only JSON. A repeat that is invalid fails when the call is read.
+            return nodes.EMPTY  # The core compares only JSON. Repeats are dropped when the call is read.
         if is_string(node):
             return _quoted(node, notation, special)
         if type(node) is nodes.Literal:
@@ -98,6 +100,21 @@ def read_value(text: str, start: int, notation: Notation) -> tuple[str, int] | N
         if depth <= 0:
             return "".join(pieces), at
     return None
+
+
+def without_repeats(text: str) -> str:
+    """The JSON `text`, with each item of an array only where it first stands."""
+
+    def unique(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {key: unique(each) for key, each in value.items()}
+        if isinstance(value, list):
+            return list({json.dumps(each, sort_keys=True): each for each in map(unique, value)}.values())
+        return value
+
+    with suppress(ValueError, RecursionError):
+        return json.dumps(unique(json.loads(text)), ensure_ascii=False)
+    return text
 
 
 def _texts_of(node: nodes.Node) -> tuple[str, ...]:

@@ -23,7 +23,7 @@ from ..._grammar.walk import reachable
 from ..._schema.lower.syntax import WHITESPACE
 from ..formats import Tagged
 from ..markup import KEY, marker
-from .notation import BARE_KEY, bare_key, is_string, raw_string, read_value, written
+from .notation import BARE_KEY, bare_key, is_string, raw_string, read_value, without_repeats, written
 
 _KINDS = {'"': "string", "{": "object", "[": "array", "t": "boolean", "f": "boolean", "n": "null"}
 
@@ -92,9 +92,10 @@ class TaggedArguments:
             return
         start = f"{so_far}{'' if so_far == '{' else ', '}{json.dumps(key[1], ensure_ascii=False)}: "
         for value, end in dict.fromkeys(self._values(text, key.end(), key[1])):
-            fault = self._arguments._scanner.mismatch(start + value + " ")
-            if fault is None or fault.offset == len(fault.text):
-                yield start + value, end
+            # The core finds repeats only in JSON, so in another notation a set may have been written with some.
+            texts = (start + reading(value) for reading in (str, without_repeats))
+            if found := next((each for each in texts if self._arguments._scanner.is_viable(each + " ")), None):
+                yield found, end
 
     def _values(self, text: str, at: int, key: str) -> Iterator[tuple[str, int]]:
         syntax = self._syntax
