@@ -6,12 +6,12 @@ from collections.abc import Mapping
 from typing import Any
 
 from llamacpp_ext._chat.template import Template
-from llamacpp_ext._errors import BackendError
+from llamacpp_ext._errors import RefusalError
 
 
 def templated(templater: Any, messages: list[dict[str, Any]], options: Mapping[str, Any]) -> str:
     if not (getattr(templater, "chat_template", None) or getattr(templater, "has_chat_template", False)):
-        raise BackendError("This tokenizer has no chat template, so it cannot take messages. Pass the prompt as a str.")
+        raise RefusalError("This tokenizer has no chat template, so it cannot take messages. Pass the prompt as a str.")
     text: str = templater.apply_chat_template(messages, **{"add_generation_prompt": True, **options}, tokenize=False)
     return text
 
@@ -42,5 +42,5 @@ def encoded(tokenizer: Any, text: str, *, special_tokens: bool) -> list[int]:
     if tokens:
         return tokens
     if tokenizer.bos_token_id is None:
-        raise BackendError("The prompt is empty, and this model has no beginning token to start from.")
+        raise RefusalError("The prompt is empty, and this model has no beginning token to start from.")
     return [tokenizer.bos_token_id]

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, Generic, TypeVar
 
 from ._engine.scanner import Scanner
@@ -13,6 +12,7 @@ from ._engine.vocabulary import Vocabulary
 from ._errors import ConstraintError, ParseError
 from ._grammar.nodes import Node
 from ._grammar.program import Program, flatten
+from ._locks import unlocked_property
 from ._places import Place, text_places
 
 T_co = TypeVar("T_co", covariant=True)
@@ -131,15 +131,15 @@ class Constraint(Generic[T_co]):
         """Whether `_places` may find a JSON value."""
         return False
 
-    @cached_property
+    @unlocked_property
     def _program(self) -> Program:
         return flatten(self._root)
 
-    @cached_property
+    @unlocked_property
     def _strict_scanner(self) -> Scanner:
         return Scanner(self._program)
 
-    @cached_property
+    @unlocked_property
     def _scanner(self) -> Scanner:
         """For reading texts, which may come from a host that cannot forbid repeats."""
         return Scanner(flatten(self._root, lenient=True)) if self._program.has_preferences else self._strict_scanner

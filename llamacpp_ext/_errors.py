@@ -42,3 +42,7 @@ class ParseError(Error, ValueError):
 
 class BackendError(Error):
     """A host, model, tokenizer or server failed, or cannot do what was asked of it."""
+
+
+class RefusalError(BackendError):
+    """A host or server works, but not with this prompt: its template refuses the messages, or it reads no images."""

@@ -1,8 +1,14 @@
 """Locks that the child of a `fork()` finds free, though a thread that it does not inherit was holding them."""
 
+import functools
 import os
 import threading
 import weakref
+from collections.abc import Callable
+from contextlib import nullcontext
+from typing import Any, TypeVar
+
+T = TypeVar("T")
 
 _locks: "weakref.WeakSet[threading.Lock]" = weakref.WeakSet()
 
@@ -12,6 +18,13 @@ def cache_lock() -> threading.Lock:
     lock = threading.Lock()
     _locks.add(lock)
     return lock
+
+
+def unlocked_property(compute: Callable[[Any], T]) -> "functools.cached_property[T]":
+    """A `cached_property` for slow work. Before Python 3.12, that has one lock for all instances of a class."""
+    made = functools.cached_property(compute)
+    vars(made)["lock"] = nullcontext()
+    return made
 
 
 def _release_all() -> None:

@@ -3,12 +3,15 @@
 Work is counted in steps, each of a few microseconds. Code that can take long calls `spend`, which charges the meter of
 the compilation that is running. A cache would make the count depend on what was compiled before, so a `cached` result
 carries its cost: a compilation pays for each result that it uses once, whether or not it had to compute it.
+
+Long work of any kind also passes a `checkpoint` now and then, where whoever `supervised` it may pause or stop it.
 """
 
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import wraps
 from typing import Any, NamedTuple, TypeVar, cast
@@ -52,6 +55,7 @@ class Meter:
         _current.reset(self._token)
 
     def spend(self, steps: int) -> None:
+        checkpoint()
         self.steps += steps
         if self.steps > self._limit:
             raise LimitError(self._message)
@@ -116,12 +120,31 @@ class _Cache:
 
 _cache = _Cache()
 _current: ContextVar[Meter | None] = ContextVar("meter", default=None)
+_supervisor: ContextVar[Callable[[], object] | None] = ContextVar("supervisor", default=None)
+
+
+@contextmanager
+def supervised(supervisor: Callable[[], object]) -> Iterator[None]:
+    """Work in this context calls `supervisor` at each checkpoint. That may block or raise."""
+    token = _supervisor.set(supervisor)
+    try:
+        yield
+    finally:
+        _supervisor.reset(token)
+
+
+def checkpoint() -> None:
+    supervisor = _supervisor.get()
+    if supervisor is not None:
+        supervisor()
 
 
 def spend(steps: int) -> None:
     meter = _current.get()
     if meter is not None:
         meter.spend(steps)
+    else:
+        checkpoint()
 
 
 def memo() -> dict[Hashable, Any]:

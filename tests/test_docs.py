@@ -22,7 +22,11 @@ def examples(page):
     return script
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if examples(page)], ids=lambda page: page.name)
+# Two pages need a running `serve`, so tests/serve/test_clients.py runs them.
+RUN_HERE = [page for page in PAGES if examples(page) and page.name not in ("serve.md", "frameworks.md")]
+
+
+@pytest.mark.parametrize("page", RUN_HERE, ids=lambda page: page.name)
 def test_the_examples_run(page, tmp_path):
     (tmp_path / "model.gguf").symlink_to(smollm_gguf())
     (tmp_path / "page.py").write_text(examples(page), encoding="utf-8")

@@ -9,7 +9,7 @@ from typing import Any, TypeVar, overload
 from mlx_lm.generate import generation_stream, wired_limit
 
 from llamacpp_ext._constraint import Constraint
-from llamacpp_ext._errors import BackendError
+from llamacpp_ext._errors import RefusalError
 from llamacpp_ext._generation import loop, ranking
 from llamacpp_ext._generation.arguments import Examples, Prompt, is_batch
 from llamacpp_ext._generation.call import Call
@@ -143,7 +143,7 @@ def _sorted_options(
     """The shared settings, and the options for mlx-lm's own loop."""
     refuse_positional(spec, surplus, f"{name}(model, tokenizer, prompt, spec")
     if options.pop("images", None) not in (None, [], ()):
-        raise BackendError(
+        raise RefusalError(
             "mlx-lm's models are text-only, so they take no images=. For a vision model, call mlx_vlm.generate(model, "
             "processor, prompt, image=images, logits_processors=logits_processor(model, processor, spec))."
         )

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 import torch
 
-from llamacpp_ext._errors import BackendError
+from llamacpp_ext._errors import BackendError, RefusalError
 from llamacpp_ext._generation.arguments import is_messages
 from llamacpp_ext._generation.images import Images, count_parts, load_images
 
@@ -34,7 +34,7 @@ def image_inputs(
     if not pictures:
         placeholder = getattr(holder, "image_token", None)
         if isinstance(prompt, str) and placeholder and str(placeholder) in prompt:
-            raise BackendError(f"The prompt has the placeholder {placeholder}, but no image was passed as images=.")
+            raise RefusalError(f"The prompt has the placeholder {placeholder}, but no image was passed as images=.")
         return None
     if holder is tokenizer_of(holder):
         raise text_only_refusal(f"a {type(holder).__name__} cannot prepare them")
@@ -50,7 +50,7 @@ def image_inputs(
         prepared = holder(text=text, images=pictures, **options)
     except (ValueError, AssertionError) as error:
         placeholder = getattr(holder, "image_token", None)
-        raise BackendError(
+        raise RefusalError(
             f"{type(holder).__name__} could not combine the prompt with {len(pictures)} image(s): {error} "
             f"A str prompt needs a placeholder{f' ({placeholder})' if placeholder else ''} for each image; "
             "chat messages get theirs by themselves."
@@ -85,7 +85,7 @@ def has_images(prompt: Any, images: Any) -> bool:
 
 
 def text_only_refusal(cause: str) -> BackendError:
-    return BackendError(
+    return RefusalError(
         f"Images were given, but {cause}: this is a text-only set-up. Load a vision model with "
         "AutoModelForImageTextToText and its processor with AutoProcessor, and call "
         "generate(model, processor, prompt, spec, images=[image])."

@@ -28,7 +28,7 @@ def response_constraint(response_format: Any) -> Constraint[Any] | None:
         return as_constraint({"type": "object"} if schema is None else schema)
     if kind == "json_schema":
         wrapper = fields.get("json_schema", fields)
-        if not isinstance(wrapper, Mapping) or "schema" not in wrapper:
+        if not isinstance(wrapper, Mapping) or wrapper.get("schema") is None:
             raise ConstraintError('response_format: expected {"type": "json_schema", "json_schema": {"schema": ...}}.')
         return as_constraint(wrapper["schema"])
     raise ConstraintError(

@@ -5,9 +5,10 @@ from __future__ import annotations
 import os
 import sys
 from argparse import ArgumentParser, Namespace
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, redirect_stdout
 from dataclasses import dataclass
+from functools import partial
 from importlib import import_module
 from typing import Any
 
@@ -67,6 +68,10 @@ class LocalModel:
     def stream(self, prompt: Any, spec: Any, **options: Any) -> Iterator[Result[Any]]:
         with _host_failures(self._name):
             yield from self._functions.stream(*self._model, prompt, spec, **options)
+
+    def bound(self, name: str) -> Callable[..., Any]:
+        """One of the functions, with its errors as they are."""
+        return partial(getattr(self._functions, name), *self._model)
 
     def vocabulary(self) -> Vocabulary:
         with _host_failures(self._name):

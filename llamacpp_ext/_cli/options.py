@@ -8,12 +8,12 @@ from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any, TypeAlias
 
+from .._client.pool import is_usable
 from .._client.server import Server
 from .._constraint import Constraint
 from .._errors import BackendError
 from .._generation.options import Options, Settings
 from . import models, values
-from .batch.schedule import is_usable
 from .exits import UsageError
 
 Host: TypeAlias = Server | models.LocalModel
@@ -64,16 +64,20 @@ def add_arguments(parser: ArgumentParser, *, streams: bool) -> None:
 
 
 def check(arguments: Namespace) -> None:
-    if not arguments.server and arguments.model is None:
-        raise UsageError("name a model with --model, or a llama-server with --server.")
-    if arguments.server and (local := given(arguments, *models.LOCAL_OPTIONS)):
-        raise UsageError(f"{flags(local)} cannot be used with --server.")
-    if not arguments.server and (remote := given(arguments, *_SERVER_OPTIONS)):
-        raise UsageError(f"{flags(remote)} can be used only with --server.")
+    check_host(arguments, _SERVER_OPTIONS)
     try:
         Settings.take(settings(arguments))
     except (TypeError, ValueError) as error:
         raise UsageError(str(error)) from None
+
+
+def check_host(arguments: Namespace, server_options: Iterable[str]) -> None:
+    if not arguments.server and arguments.model is None:
+        raise UsageError("name a model with --model, or a llama-server with --server.")
+    if arguments.server and (local := given(arguments, *models.LOCAL_OPTIONS)):
+        raise UsageError(f"{flags(local)} cannot be used with --server.")
+    if not arguments.server and (remote := given(arguments, *server_options)):
+        raise UsageError(f"{flags(remote)} can be used only with --server.")
 
 
 def settings(arguments: Namespace) -> dict[str, Any]:

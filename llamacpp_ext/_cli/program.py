@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from importlib import metadata
 
 from .._errors import BackendError, BudgetError, Error, ParseError
-from . import check, compile, console, explain, extract, gbnf, generate, llama_server
+from . import check, compile, console, explain, extract, gbnf, generate, llama_server, serve
 from .exits import Exit
 
 _COMMANDS = {
@@ -19,6 +19,7 @@ _COMMANDS = {
     "check": check,
     "compile": compile,
     "explain": explain,
+    "serve": serve,
     "llama-server": llama_server,
 }
 _EXITS = {ParseError: Exit.REJECTED, BackendError: Exit.BACKEND, BudgetError: Exit.BUDGET, Error: Exit.BAD_INPUT}

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from typing import Any, Literal
 
 from .._chat.turn import Turn
@@ -63,10 +64,10 @@ class Answer:
             end, searched = self._stops.find(self._text, searched), len(self._text)
             if end is not None:
                 text = self._text[:end]
-                yield self._result(text, "stop")
+                yield self._with_counts(self._result(text, "stop"), piece)
                 return
             if piece.is_last:
-                yield self._owning_up(self._final(piece.is_cut), piece)
+                yield self._with_counts(self._owning_up(self._final(piece.is_cut), piece), piece)
             elif partial and fault is None and len(text := self._stops.settled(self._text)) > len(shown):
                 shown = text
                 yield Result(read(text), text, self._tokens_of(text), None)
@@ -117,6 +118,11 @@ class Answer:
             return Result(text, text, tokens, reason, confidence=confidence)
         value, spans = constraint._value(text), spans_of(constraint, text)
         return Result(value, text, tokens, reason, spans=spans, confidence=confidence)
+
+    def _with_counts(self, result: Result[Any], last: Piece) -> Result[Any]:
+        has_end_token = last.is_last and not last.is_cut
+        untold = 0 if self._has_all_tokens else max((last.token_count or 0) - has_end_token, 0)
+        return replace(result, _prompt_tokens=last.prompt_tokens or 0, _untold_tokens=untold)
 
     def _owning_up(self, result: Result[Any], last: Piece) -> Result[Any]:
         hurried = [""] if result.finish_reason == "length" else []

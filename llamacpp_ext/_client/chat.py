@@ -142,7 +142,13 @@ class Chat:
         prompt += written.rstrip() if closing_text[:1].isspace() else written
         with closing(self._answer(prompt + closing_text, constraint, plan, body)) as results:
             for result in results:
-                yield replace(result, reasoning=thought.text.strip(), _other_tokens=result._other_tokens + spent)
+                prompt_tokens, other_tokens = (
+                    thought._prompt_tokens or result._prompt_tokens,
+                    result._other_tokens + spent,
+                )
+                yield replace(
+                    result, reasoning=thought.text.strip(), _prompt_tokens=prompt_tokens, _other_tokens=other_tokens
+                )
 
     def _answer(
         self, prompt: str | list[Message], constraint: Constraint[Any] | None, plan: Plan, body: dict[str, Any]

@@ -13,8 +13,9 @@ from typing import Any
 
 import httpx
 
-from .._errors import BackendError
+from .._errors import BackendError, RefusalError
 
+_BAD_REQUEST = {400, 413, 422}
 _BUSY = {429, 503}
 _GATEWAY_FAILURES = {502, 504}
 _FIRST_PAUSE = 0.25
@@ -131,7 +132,9 @@ class Connection:
             return BackendError(f"{message} Give the API key that the server was started with.")
         if status in _BUSY:
             return BackendError(f"{message} The server is still loading or busy; more retries would wait longer.")
-        return BackendError(message)
+        # Some servers answer 500 to messages that their template refuses, and to images without a projector.
+        is_refusal = status == 500 and (path == "/apply-template" or "input is not supported" in reason)
+        return RefusalError(message) if is_refusal or status in _BAD_REQUEST else BackendError(message)
 
     def _checked_object(self, data: bytes) -> dict[str, Any]:
         event = _object(data)

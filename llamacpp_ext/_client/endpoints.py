@@ -32,6 +32,7 @@ class Piece(NamedTuple):
     """The first and the last offset in the whole answer at which it did, if those are known."""
     steps: tuple[Step, ...] = ()
     """The probabilities of its tokens, if they were asked for."""
+    prompt_tokens: int | None = None
 
 
 class EchoedMessages(list[dict[str, Any]]):
@@ -153,7 +154,8 @@ def _completion_piece(event: dict[str, Any], is_stream: bool) -> Piece:
     text, tokens = _text(event["content"]), list(event.get("tokens") or ())
     # The last event of a stream lists nothing new.
     steps = () if is_stream and is_last else read_steps(event.get("completion_probabilities"))
-    return Piece(text, tokens, event.get("tokens_predicted"), is_last, is_cut, steps=steps)
+    count, prompt_tokens = event.get("tokens_predicted"), event.get("tokens_evaluated")
+    return Piece(text, tokens, count, is_last, is_cut, steps=steps, prompt_tokens=prompt_tokens)
 
 
 def _chat_piece(event: dict[str, Any], is_stream: bool) -> Piece:
@@ -161,7 +163,9 @@ def _chat_piece(event: dict[str, Any], is_stream: bool) -> Piece:
     text = _text(choice["delta" if is_stream else "message"].get("content") or "")
     reason = choice.get("finish_reason")
     steps = read_steps((choice.get("logprobs") or {}).get("content"))
-    return Piece(text, [], None, reason is not None or not is_stream, reason == "length", steps=steps)
+    timings, is_last = event.get("timings") or {}, reason is not None or not is_stream
+    count, prompt_tokens = timings.get("predicted_n"), timings.get("cache_n", 0) + timings.get("prompt_n", 0)
+    return Piece(text, [], count, is_last, reason == "length", steps=steps, prompt_tokens=prompt_tokens)
 
 
 def _text(content: object) -> str:

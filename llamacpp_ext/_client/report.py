@@ -40,7 +40,7 @@ def _last_piece(held: list[Piece], answer: str, report: re.Match[str]) -> Piece:
     extra = len(symbols) - last.is_cut
     count = None if last.token_count is None else last.token_count - extra
     piece = Piece(text[: -len(report[0])], tokens[: len(tokens) - extra], count, is_last=True, is_cut=False)
-    piece = piece._replace(steps=tuple(step for each in held for step in each.steps))
+    piece = piece._replace(steps=tuple(step for each in held for step in each.steps), prompt_tokens=last.prompt_tokens)
     if last.is_cut:  # The context had no room for the rest of the report.
         return piece._replace(is_steered=True)
     if not (distances := _STEERED.fullmatch(symbols)):

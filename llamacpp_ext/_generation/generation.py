@@ -7,6 +7,7 @@ import copy
 from bisect import bisect_left
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from itertools import accumulate
 from typing import Any, Literal
 
@@ -19,6 +20,7 @@ from .._engine.vocabulary import Vocabulary
 from .._errors import BudgetError, TokenError
 from .._places import text_places
 from .._quotes import spans_of
+from .._work import checkpoint
 from .budget.fairness import FairBudget
 from .budget.hurried import owning_up, steered_values
 from .budget.shortening import can_be_edited
@@ -117,6 +119,7 @@ class Generation:
 
     def advance(self, token: int) -> None:
         """Raises TokenError, and changes nothing, if the constraint forbids the token."""
+        checkpoint()
         vocabulary = self._vocabulary
         if self._matcher is not None:
             self._matcher.advance(token)
@@ -205,8 +208,9 @@ class Generation:
         text, matcher = self.text, self._matcher
         tokens, on_budget = self._tokens_of(text), self._settings.on_budget
         confidence = self._confidences(text) if self._settings.confidence else {}
+        made = partial(Result, confidence=confidence, _prompt_tokens=self.prompt.size)
         if self._constraint is None or matcher is None:
-            free = Result(text, text, tokens, "stop" if self._has_ended else "length", confidence=confidence)
+            free = made(text, text, tokens, "stop" if self._has_ended else "length")
             return owning_up(free, [] if self._has_ended else [""], on_budget)
         if self._stopped_at is None and not matcher.is_complete:
             raise BudgetError(f"The tokens ran out before the text was complete. The text so far: {text!r}", text)
@@ -216,7 +220,7 @@ class Generation:
             *steered_values(self._constraint, matcher),
         ]
         # A refusal for hurry comes before a validator's, which the hurry may have caused.
-        result = owning_up(Result(None, text, tokens, reason, confidence=confidence), hurried, on_budget)
+        result = owning_up(made(None, text, tokens, reason), hurried, on_budget)
         return replace(result, value=self._constraint._value(text), spans=spans_of(self._constraint, text))
 
     def _confidences(self, text: str) -> dict[str, float]:

@@ -19,7 +19,7 @@ def finish_reason(result: Result[Any]) -> str:
 
 def completion_tokens(result: Result[Any]) -> int:
     """With the thoughts and delimiters, and without the end token."""
-    return len(result.tokens) + result._other_tokens
+    return len(result.tokens) + result._other_tokens + result._untold_tokens
 
 
 class Chunks:

@@ -33,6 +33,9 @@ class Result(Generic[T_co]):
     """What the model says to the user, if that is not all of `text`."""
     _other_tokens: int = field(default=0, repr=False, compare=False)
     """How many tokens were generated besides `tokens` and the end token: thoughts and their delimiters."""
+    _untold_tokens: int = field(default=0, repr=False, compare=False)
+    """How many a server counted without telling which they are."""
+    _prompt_tokens: int = field(default=0, repr=False, compare=False)
 
     @property
     def message(self) -> dict[str, Any]:

@@ -14,6 +14,7 @@ from lark.load_grammar import REPEAT_BREAK_THRESHOLD, Grammar
 from .._errors import ConstraintError, LimitError
 from .._grammar.nodes import MAX_COUNT
 from .._grammar.walk import components, reachable
+from .._work import checkpoint
 
 MAX_CHARACTERS = 500_000
 MAX_SYMBOLS = 200_000
@@ -31,6 +32,7 @@ class Work:
         self.left = MAX_WORK
 
     def spend(self, steps: int) -> None:
+        checkpoint()
         self.left -= steps
         if self.left < 0:
             raise LimitError(f"compiling it takes over {MAX_WORK:,} steps. Use smaller counts, or fewer terminals.")

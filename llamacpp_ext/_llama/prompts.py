@@ -12,7 +12,7 @@ from collections.abc import Callable, Mapping
 from typing import Any, NoReturn
 
 from .._chat.template import Template
-from .._errors import BackendError
+from .._errors import BackendError, RefusalError
 from .._generation.images import Images, count_parts, load_images, with_image_urls
 from .._generation.model import EncodedPrompt
 from .host import llama_cpp
@@ -34,7 +34,7 @@ def encode_prompt(
     if not count_parts(messages, "image_url"):
         return EncodedPrompt(_chat_tokens(llm, messages, template_options))
     if not hasattr(llm.chat_handler, "load_image"):
-        raise BackendError(
+        raise RefusalError(
             "This model has no multimodal chat handler, so it cannot read images. Load it with "
             'lx.Llama("model.gguf", chat_handler=MTMDChatHandler("mmproj.gguf")), from llama_cpp.llama_chat_format, '
             "and call lx.generate(llm, prompt, spec, images=[image])."
@@ -92,7 +92,7 @@ class WithVariables:
         if variables:
             handler = _template_handler(llm, with_tools="tools" in variables)
             if handler is None:
-                raise BackendError(
+                raise RefusalError(
                     f"chat_template_kwargs needs a chat template, and the format {llm.chat_format!r} has none."
                 )
             self.__dict__["chat_handler"] = lambda **arguments: handler(**arguments | dict(variables))
@@ -157,5 +157,5 @@ def _chat_tokens(llm: Any, messages: list[dict[str, Any]], template_options: Map
         (prompt,) = found.args
         return text_tokens(llm, prompt) if isinstance(prompt, str) else list(prompt)
     except Exception as error:
-        raise BackendError(f"The model's chat handler could not make a prompt of these messages: {error}") from error
+        raise RefusalError(f"The model's chat handler could not make a prompt of these messages: {error}") from error
     raise BackendError("The model's chat handler never asks for a completion. Pass the prompt as a templated str.")

@@ -24,6 +24,7 @@ BENCHMARKS = {
     "generate": "forced.generation",
     "families": "families.beside_llguidance",
     "lark": "lark.beside_llguidance",
+    "serve": "serve.beside_generate",
     "plugin": "plugin.beside_stock",
     "neighbours": "neighbours.cached_step",
     "growth": "families.growth",

@@ -34,9 +34,12 @@ def extractions(every: int) -> tuple[list[Messages], dict[str, Any]]:
     return [[system, {"role": "user", "content": item["text"]}] for item in task["items"][:COUNT:every]], schema
 
 
+def model_path() -> str:
+    return os.environ.get("LLAMACPP_EXT_BENCHMARK_MODEL") or str(ensure_converted(default_path()))
+
+
 def timed(work: Callable[[Any], object]) -> float:
-    path = os.environ.get("LLAMACPP_EXT_BENCHMARK_MODEL") or str(ensure_converted(default_path()))
-    llm = llama_cpp.Llama(path, n_threads=os.cpu_count(), verbose=False)
+    llm = llama_cpp.Llama(model_path(), n_threads=os.cpu_count(), verbose=False)
     llm("Warm", max_tokens=2)
     return seconds(lambda: work(llm))
 

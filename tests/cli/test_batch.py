@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 import llamacpp_ext as lx
-from llamacpp_ext._cli.batch import schedule
+from llamacpp_ext._client import pool
 from tests.support.servers import HANG_UP, MockServer, completion, failure, real_server
 
 PROMPTS, ANSWERS = Path("prompts.jsonl"), Path("answers.jsonl")
@@ -191,7 +191,7 @@ def test_a_lost_server_gets_rows_again_when_it_is_back(cli, monkeypatch):
             time.sleep(0.01)
         return echo(body)
 
-    monkeypatch.setattr(schedule, "_PROBE_INTERVAL", 0.02)
+    monkeypatch.setattr(pool, "_PROBE_INTERVAL", 0.02)
     write_prompts(*"abcd")
     with MockServer(echo) as flaky, MockServer(slowly) as steady:
         flaky.is_down = True

@@ -45,7 +45,8 @@ def assert_still_serves(http):
 def test_twenty_characters_of_twenty_are_valid_at_32_tokens(tmp_path):
     model = smollm_q8(tmp_path)
     (source := tmp_path / "character.json").write_text(json.dumps(Character.model_json_schema()))
-    assert main(["gbnf", str(source), "--max-tokens", "32", "--output", str(exported := tmp_path / "c.gbnf")]) == 0
+    exported = tmp_path / "character.gbnf"
+    assert main(["gbnf", str(source), "--max-tokens", "32", "--output", str(exported)]) == 0
     prompt = "A knight, as JSON:"
 
     with real_server("-np", "4", "-c", "1024", model=model, plugin=True) as running, ThreadPoolExecutor(4) as pool:
@@ -120,7 +121,7 @@ def words(*values):
 
 
 def slow_program():
-    """It allocates next to nothing: each of many lexemes names the same large automaton, which is compared each time."""
+    """It allocates little: each of many lexemes names the same large automaton, which is compared each time."""
     count, states = 100_000, 100_000
     edges = [word for state in range(1, states) for word in (0, 1, 97, 97, state)]
     lexemes = [1, 0, 0, 0, 0, 0xFFFFFFFF, 0] * count

@@ -16,7 +16,7 @@ from tests.llama.conftest import write_tiny
 from tests.support.servers import real_server
 
 NEWER = os.environ.get("LLAMACPP_EXT_NEWER_LLAMA_SERVER")
-# About half of all tokens are allowed in the string, so the server often accepts its first sample, and often refuses it.
+# About half of all tokens are allowed in the string, so the server both accepts and refuses its first samples.
 NOTE = lx.json_schema(
     {"properties": {"text": {"type": "string", "pattern": "^[ -~]{20,}$"}}, "required": ["text"], "type": "object"}
 )

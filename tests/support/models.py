@@ -23,7 +23,8 @@ def smollm_q8(folder):
 
     settings = llama_cpp.llama_model_quantize_default_params()
     settings.ftype, settings.nthread = llama_cpp.LLAMA_FTYPE_MOSTLY_Q8_0, 1
-    assert llama_cpp.llama_model_quantize(bytes(smollm_gguf()), bytes(path := folder / "q8.gguf"), settings) == 0
+    path = folder / "q8.gguf"
+    assert llama_cpp.llama_model_quantize(bytes(smollm_gguf()), bytes(path), settings) == 0
     return path
 
 

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+from ..._client.pool import model_file
 from ..._constraint import Constraint
 from ..._generation.result import Result
 from .. import models, options, output
@@ -17,7 +18,7 @@ from .formats import JsonLines, format_for
 from .progress import record_outcomes
 from .prompts import Layout, Row, read_rows
 from .recipe import constraint_digests, content_digest
-from .schedule import Notify, model_file, over_servers, together
+from .schedule import Notify, over_servers, together
 
 Ask = Callable[[options.Host, list[Row]], list[Result[Any]]]
 

@@ -1,0 +1,1 @@
+"""An OpenAI-compatible HTTP front for `generate` and `stream`. It holds no decoding logic of its own."""

@@ -1,0 +1,89 @@
+"""Where an output is generated: on a model in this process, or on one of several llama-servers."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Generator, Iterator
+from contextlib import closing
+from dataclasses import dataclass
+from typing import Any, Protocol, TypeAlias, cast
+
+from .._client.pool import Pool, model_file
+from .._client.server import Server
+from .._generation.result import Result
+from .._work import checkpoint
+from .jobs import Output
+
+Show: TypeAlias = Callable[[Result[Any]], object]
+
+
+class Backend(Protocol):
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def capacity(self) -> int:
+        """How many outputs it decodes at once. It is 0 while nothing can run."""
+
+    def run(self, output: Output, show: Show | None) -> Result[Any]:
+        """Blocks until the output is whole. `show` is given the results before that one."""
+
+
+@dataclass(frozen=True)
+class Local:
+    """Calls from several threads share the model's passes."""
+
+    name: str
+    capacity: int
+    generate: Callable[..., Result[Any]]
+    stream: Callable[..., Iterator[Result[Any]]]
+
+    def run(self, output: Output, show: Show | None) -> Result[Any]:
+        prompt, spec, options = output
+        if show is None:  # Only an output that nobody has seen can go back and mend a value.
+            return self.generate(prompt, spec, parallel=self.capacity, **options)
+        return _last(self.stream(prompt, spec, parallel=self.capacity, **options), show)
+
+
+class Remote:
+    def __init__(self, pool: Pool, name: str | None) -> None:
+        self._pool = pool
+        self._name = name
+        self._learn_name(pool.survey())
+
+    @property
+    def name(self) -> str:
+        return self._name or "llama-server"
+
+    @property
+    def capacity(self) -> int:
+        return self._pool.capacity
+
+    def run(self, output: Output, show: Show | None) -> Result[Any]:
+        """An output moves to another server unless a part of it has been shown."""
+        is_unseen = True
+
+        def pass_on(result: Result[Any]) -> None:
+            nonlocal is_unseen
+            if show is not None:
+                is_unseen = False
+                show(result)
+
+        def ask(server: Server) -> Result[Any]:
+            # Only a stream can be broken off when the client leaves.
+            result = _last(server.stream(output.prompt, output.spec, **output.options), pass_on)
+            self._learn_name([server])
+            return result
+
+        return self._pool.run(ask, may_repeat=lambda: is_unseen)
+
+    def _learn_name(self, servers: list[Server]) -> None:
+        if self._name is None and servers:
+            self._name = model_file(servers) or ""
+
+
+def _last(results: Iterator[Result[Any]], show: Show) -> Result[Any]:
+    with closing(cast("Generator[Result[Any], None, None]", results)):
+        while (result := next(results)).finish_reason is None:
+            checkpoint()
+            show(result)
+        return result
