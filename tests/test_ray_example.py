@@ -26,7 +26,7 @@ def test_each_row_gets_its_fields_or_its_error(tmp_path):
     # Even with its reports off, Ray asks the clouds' metadata services where it runs, unless this file tells it.
     (tmp_path / "ray_bootstrap_config.yaml").write_text("provider: {type: local}")
     with tempfile.TemporaryDirectory() as short_folder:  # Ray's sockets need a short path.
-        quiet = {"HOME": str(tmp_path), "RAY_TMPDIR": short_folder, **OFFLINE}
+        quiet = {"HOME": str(tmp_path), "RAY_TMPDIR": short_folder, "RAY_worker_niceness": "0", **OFFLINE}
         command = [sys.executable, "-c", PROGRAM, ROOT / "examples" / "ray_extract.py", *arguments]
         run = subprocess.run(command, env=os.environ | quiet, capture_output=True, text=True, timeout=900)
     assert run.returncode == 0, run.stderr[-3000:]
