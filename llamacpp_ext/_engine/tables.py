@@ -74,9 +74,9 @@ def compile_tables(program: Program, vocabulary: Vocabulary) -> TokenTables:
     _check_vocabulary(vocabulary)
     kept = vocabulary._compiled
     with vocabulary._compiled_lock:
-        native = kept.get(program) if not program.callbacks else None
+        native = kept.pop(program.data, None) if not program.callbacks else None
         if native is not None:
-            kept.move_to_end(program)
+            kept[program.data] = native
             return TokenTables(native, vocabulary)
     made = ffi.new("lx_tables **")
     check(lib.lx_tables_new(vocabulary._pointer, program.data, len(program.data), made))
@@ -86,10 +86,9 @@ def compile_tables(program: Program, vocabulary: Vocabulary) -> TokenTables:
         check(native.call(lib.lx_tables_min_tokens, native.pointer, ffi.new("uint64_t *")))
     else:
         with vocabulary._compiled_lock:
-            kept[program] = native
-            size = sum([len(key.data) for key in kept])
-            while len(kept) > _KEPT_TABLES or (size > _KEPT_PROGRAM_BYTES and len(kept) > 1):
-                size -= len(kept.popitem(last=False)[0].data)
+            kept[program.data] = native
+            while len(kept) > _KEPT_TABLES or (len(kept) > 1 and sum(map(len, kept)) > _KEPT_PROGRAM_BYTES):
+                del kept[next(iter(kept))]
     return TokenTables(native, vocabulary)
 
 

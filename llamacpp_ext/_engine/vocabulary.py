@@ -5,7 +5,6 @@ from __future__ import annotations
 import operator
 import os
 from array import array
-from collections import OrderedDict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property, partial
 from itertools import pairwise
@@ -17,7 +16,6 @@ from .._native_core import ffi, lib
 from .status import check
 
 if TYPE_CHECKING:
-    from .._grammar.program import Program
     from .native_tables import NativeTables
 
 _LONGEST_TOKEN = 4096
@@ -84,7 +82,7 @@ class Vocabulary:
         self._pointer = ffi.gc(pointer, lib.lx_vocabulary_free)
         self._size: int = lib.lx_vocabulary_size(pointer)
         self._mask_words = (self._size + 31) // 32
-        self._compiled: OrderedDict[Program, NativeTables] = OrderedDict()
+        self._compiled: dict[bytes, NativeTables] = {}
         self._compiled_lock = cache_lock()
         self._encode: Callable[[bytes], Sequence[int]] | None = None
         """The host's tokenizer, for forced text. Callers check its tokens, so it may return wrong ones or none."""

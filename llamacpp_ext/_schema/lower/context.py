@@ -2,19 +2,15 @@
 
 from __future__ import annotations
 
-from json.encoder import encode_basestring
-
-from ..._errors import Error, LimitError
-from ..._grammar.constructors import alternation, literals
-from ..._grammar.nodes import IMPOSSIBLE, Lexeme, Node, Rule, Sequence
-from ..._regex.language import is_text
+from ..._errors import LimitError
+from ..._grammar.constructors import alternation
+from ..._grammar.nodes import IMPOSSIBLE, Node, Rule, Sequence
 from ..faults import MAX_TERMS, Fault
-from ..forms import CONSTANTS, Form, Term
+from ..forms import Form, Term
 from ..normal.normalizer import Normalizer
-from ..sets.strings import StringSet
-from .syntax import CONSTANT_TEXTS, Syntax
-
-_STEPS_PER_STATE = 2
+from ..read.subschemas import Subschema
+from .scalars import lower_leaf, lower_scalars, lower_string
+from .syntax import Syntax
 
 
 class Context:
@@ -33,7 +29,6 @@ class Context:
         """What the defaults took away, and at which path."""
         self.counted: list[tuple[Node, str]] = []
         """The containers that need several different free-form values, with the paths of the keywords that say so."""
-        self._automata: set[Node] = set()
         self._after_comma: dict[Node, Node] = {IMPOSSIBLE: IMPOSSIBLE}
 
     def node(self, term: Term) -> Node:
@@ -41,12 +36,12 @@ class Context:
         if node is None:
             if len(self.nodes) > MAX_TERMS:
                 raise Fault("#", f"the schema has more than {MAX_TERMS:,} distinct subschemas. Split it.", LimitError)
-            form = self.normalizer.form(term)
-            if form.objects or form.arrays:
+            leaf = lower_leaf(term, self.syntax.max_digits) if type(term) is Subschema else None
+            if leaf is None and ((form := self.normalizer.form(term)).objects or form.arrays):
                 node = Rule(term.name, IMPOSSIBLE, term.path)
                 self.pending.append((node, form))
             else:
-                node = alternation(*self.scalars(form, term.path))
+                node = leaf or alternation(*self.scalars(form, term.path))
                 if node is not IMPOSSIBLE:
                     node = Rule(term.name, node, term.path)
             self.nodes[term] = node
@@ -55,32 +50,9 @@ class Context:
         return node
 
     def scalars(self, form: Form, path: str) -> list[Node]:
-        texts: tuple[str, ...] = ()
-        if form.texts:
-            writable = form.texts if is_text("".join(form.texts)) else filter(is_text, form.texts)
-            texts = tuple(map(encode_basestring, writable))
-        if form.constants & CONSTANTS:
-            texts += tuple(text for constant, text in CONSTANT_TEXTS.items() if form.constants & constant)
-        options = [literals(texts)] if texts else []
-        if len(form.strings) + len(form.numbers) > 1:
-            self.normalizer.effort.spend(64)
-        try:
-            for strings in form.strings:
-                options.append(self.string(strings))
-            for numbers in form.numbers:
-                options.append(numbers.lower(max_digits=self.syntax.max_digits))
-        except Error as error:
-            raise Fault(path, str(error), type(error)) from None
-        return options
+        return lower_scalars(form, self.syntax.max_digits, path)
 
-    def string(self, strings: StringSet, *, key: bool = False) -> Node:
-        """Lowers a set of strings. Its automaton's states count as work, since a schema may have thousands of them."""
-        node = strings.lower(key=key)
-        if strings.conditions and node not in self._automata:
-            self._automata.add(node)
-            states = node.automaton.state_count if isinstance(node, Lexeme) else 0
-            self.normalizer.effort.spend(_STEPS_PER_STATE * states)
-        return node
+    string = staticmethod(lower_string)
 
     def after_comma(self, element: Node) -> Node:
         """Cached, so that the edges of a state machine share their labels."""

@@ -21,7 +21,8 @@ def lower(term: Term, context: Context) -> Node:
     root = context.node(term)
     while context.pending:
         rule, form = context.pending.pop()
-        options = context.scalars(form, rule.path)
+        has_scalars = form.constants or form.texts or form.strings or form.numbers
+        options = context.scalars(form, rule.path) if has_scalars else []
         try:
             if form.objects:
                 options.append(_objects(form, context, rule.path))

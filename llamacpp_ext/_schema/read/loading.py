@@ -77,6 +77,8 @@ def _pointers(raw: Any, wanted: str = "") -> str:
 
 def _unwrapped(document: Document) -> Document:
     """Takes off the wrappers in which OpenAI's APIs carry a schema."""
+    if not (isinstance(document.raw, dict) and _is_wrapper(document.raw)):
+        return document
     for key in ("response_format", "json_schema", "schema"):
         raw = document.raw
         if not (isinstance(raw, dict) and raw.get(key) is not None and _is_wrapper(raw)):
