@@ -7,10 +7,11 @@ from __future__ import annotations
 
 import json
 from array import array
-from collections.abc import Callable, Collection, Iterable
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import filterfalse, groupby
+from itertools import chain, count, filterfalse, groupby, islice
 from typing import Any, NamedTuple
 
 from .._errors import ConstraintError, LimitError
@@ -83,16 +84,17 @@ class _Run:
     separator: Node
 
 
-class _Numbering(dict[Any, int]):
+def _numbering() -> defaultdict[Any, int]:
     """Numbers each key when it is first looked up."""
+    return defaultdict(count().__next__)
 
-    def __init__(self) -> None:
-        self.order: list[Any] = []
 
-    def __missing__(self, key: Any) -> int:
-        number = self[key] = len(self.order)
-        self.order.append(key)
-        return number
+def _as_numbered(numbers: dict[Any, int]) -> Iterator[list[Any]]:
+    """The keys in batches, with those that are added meanwhile."""
+    done = 0
+    while new := len(numbers) - done:
+        done += new
+        yield [*islice(reversed(numbers), new)][::-1]
 
 
 class _Writer:
@@ -103,8 +105,8 @@ class _Writer:
         """Their places among the words."""
         self.words: list[int] = []
         self.strings: list[str] = []
-        self.numbers = _Numbering()
-        self.automata = _Numbering()
+        self.numbers = _numbering()
+        self.automata = _numbering()
         self.callbacks: list[NextOptions] = []
         self.names_token_ids = False
         self.quoted: dict[str | None, None] = {}
@@ -114,7 +116,7 @@ class _Writer:
     def write(self, root: Node) -> Program:
         words, strings, number = self.words, self.strings, self.numbers.__getitem__
         number(root)
-        for node in self.numbers.order:
+        for node in chain.from_iterable(_as_numbered(self.numbers)):
             kind = type(node)
             if kind is nodes.Literal:
                 words += (_LITERALS, 1)
@@ -129,7 +131,7 @@ class _Writer:
         for place in self.fresh_flags if self.quoted else ():
             words[place] |= _MAY_RUN_OUT  # A string may have become a quote since its Fresh node was made.
         header = [len(self.numbers), len(self.automata), len(strings)]
-        parts = (array("I", header + words).tobytes(), *self.automata.order, pack_strings(strings))
+        parts = (array("I", header + words).tobytes(), *self.automata, pack_strings(strings))
         return Program(
             b"".join(parts), tuple(self.callbacks), self.names_token_ids, tuple(self.quoted), self.has_preferences
         )
@@ -147,7 +149,8 @@ class _Writer:
 
     def write_lexeme(self, node: nodes.Lexeme) -> None:
         counts_tokens = node.max_tokens is not None
-        low, high = _counts(node.min_length, node.max_tokens if counts_tokens else node.max_length)
+        most = node.max_tokens if counts_tokens else node.max_length
+        low, high = _counts(node.min_length, most) if node.min_length or most is not None else (0, _NONE)
         automaton = self.automata[node.automaton.data]
         self.words += (_LEXEME, automaton, node.spelling, counts_tokens, low, high, len(node.excluded))
         if node.quoting is not None:
@@ -182,9 +185,8 @@ class _Writer:
     def write_separated(self, node: nodes.Separated) -> None:
         rest = () if node.rest is None else (node.rest,)
         members, required = (node.members, node.required) if len(node.members) <= _LONGEST_PLAIN_RUN else _runs(node)
-        self.words += (_SEPARATED, node.nonempty, len(rest))
-        self.write_children((node.separator, *members, *rest))
-        self.words += required
+        children = map(self.numbers.__getitem__, (node.separator, *members, *rest))
+        self.words += (_SEPARATED, node.nonempty, len(rest), 1 + len(members) + len(rest), *children, *required)
 
     def write_run(self, node: _Run) -> None:
         self.words += (_LIST, 1, _NONE, True, False)
@@ -219,7 +221,7 @@ class _Writer:
             self.words += (_FRESH, _IS_CHECKED | _MAY_RUN_OUT * node.may_run_out | _IS_COUNTED * node.is_counted, 0)
 
     def write_graph(self, node: nodes.Graph) -> None:
-        states = _Numbering()
+        states = _numbering()
         states[0]
         ends = [states[end] for source, _, target in node.edges for end in (source, target)]
         accepting = set(node.accepting)

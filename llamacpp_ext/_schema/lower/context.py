@@ -22,7 +22,7 @@ class Context:
         self.extra_keys = extra_keys
         self.any_order = any_order
         self.nodes = syntax.prebuilt.copy()
-        self.pending: list[tuple[Rule, Form]] = []
+        self.pending: list[tuple[Rule, Term]] = []
         self.may_have_dead_rules = False
         """Whether some rule is impossible, or is used twice and so may be recursive. If not, all are productive."""
         self.narrowed: list[tuple[str, str]] = []
@@ -36,18 +36,26 @@ class Context:
         if node is None:
             if len(self.nodes) > MAX_TERMS:
                 raise Fault("#", f"the schema has more than {MAX_TERMS:,} distinct subschemas. Split it.", LimitError)
-            leaf = lower_leaf(term, self.syntax.max_digits) if type(term) is Subschema else None
-            if leaf is None and ((form := self.normalizer.form(term)).objects or form.arrays):
+            node = self._scalar(term)
+            if node is None:
                 node = Rule(term.name, IMPOSSIBLE, term.path)
-                self.pending.append((node, form))
-            else:
-                node = leaf or alternation(*self.scalars(form, term.path))
-                if node is not IMPOSSIBLE:
-                    node = Rule(term.name, node, term.path)
+                self.pending.append((node, term))
+            elif node is not IMPOSSIBLE:
+                node = Rule(term.name, node, term.path)
             self.nodes[term] = node
         elif term.path:
             self.may_have_dead_rules = True
         return node
+
+    def _scalar(self, term: Term) -> Node | None:
+        """None if the term has arrays or objects."""
+        if type(term) is Subschema:
+            if term.is_plain_container():
+                return None
+            if (leaf := lower_leaf(term, self.syntax.max_digits)) is not None:
+                return leaf
+        form = self.normalizer.form(term)
+        return None if form.objects or form.arrays else alternation(*self.scalars(form, term.path))
 
     def scalars(self, form: Form, path: str) -> list[Node]:
         return lower_scalars(form, self.syntax.max_digits, path)

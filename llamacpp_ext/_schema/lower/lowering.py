@@ -11,28 +11,34 @@ from ..._grammar.constructors import alternation
 from ..._grammar.nodes import IMPOSSIBLE, Node
 from ..faults import Fault
 from ..forms import Form, Term
+from ..read.subschemas import Subschema
 from .arrays import lower_array
 from .context import Context
 from .members import Openness
 from .objects import lower_object
+from .plain import lower_plain
 
 
 def lower(term: Term, context: Context) -> Node:
     root = context.node(term)
     while context.pending:
-        rule, form = context.pending.pop()
-        has_scalars = form.constants or form.texts or form.strings or form.numbers
-        options = context.scalars(form, rule.path) if has_scalars else []
-        try:
-            if form.objects:
-                options.append(_objects(form, context, rule.path))
-            for case in form.arrays:
-                options.append(lower_array(case, context, rule.path))
-        except Error as error:
-            raise Fault(rule.path, str(error), type(error)) from None
-        rule.body = alternation(*options)
+        rule, pending = context.pending.pop()
+        body = lower_plain(pending, context) if type(pending) is Subschema and pending.is_plain_container() else None
+        rule.body = body or _lower_form(context.normalizer.form(pending), context, rule.path)
         context.may_have_dead_rules |= rule.body is IMPOSSIBLE
     return root
+
+
+def _lower_form(form: Form, context: Context, path: str) -> Node:
+    options = context.scalars(form, path)
+    try:
+        if form.objects:
+            options.append(_objects(form, context, path))
+        for case in form.arrays:
+            options.append(lower_array(case, context, path))
+    except Error as error:
+        raise Fault(path, str(error), type(error)) from None
+    return alternation(*options)
 
 
 def _objects(form: Form, context: Context, path: str) -> Node:

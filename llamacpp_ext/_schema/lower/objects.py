@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from json.encoder import encode_basestring
 
 from ..._grammar.constructors import alternation
 from ..._grammar.nodes import IMPOSSIBLE, Literal, Node, Separated
 from ..faults import too_complex
-from ..forms import ANY_OBJECT, UNBOUNDED, ObjectCase
+from ..forms import ANY_OBJECT, UNBOUNDED, ObjectCase, Term
 from .any_order import in_any_order
 from .context import Context
 from .members import Openness, Region, extra_regions, named_keys
@@ -48,28 +49,27 @@ def _in_declared_order(
             if members is None:
                 raise too_complex("too many conditions relate its keys") from None
             return members
-    if not regions:
-        return _plain_list(case, ordered, IMPOSSIBLE, context)
     keys = [context.string(region.keys, key=True) for region in regions]
     fresh = new_key(key for key in keys if key is not IMPOSSIBLE)
     rest = [
         context.syntax.member(key, context.node(value), fresh) for key, (_, value) in zip(keys, regions, strict=True)
     ]
-    return _plain_list(case, ordered, alternation(*rest), context)
+    return in_order(ordered, case.values, case.required, alternation(*rest), context, case.min)
 
 
-def _plain_list(case: ObjectCase, keys: list[str], rest: Node, context: Context) -> Node:
-    members, required = [], []
+def in_order(
+    keys: Iterable[str], values: dict[str, Term], required: frozenset[str], rest: Node, context: Context, least: int = 0
+) -> Node:
+    """The members of `keys`, and then any number of `rest`. `least` is at most one, or met by the required keys."""
+    members, needed, syntax = [], [], context.syntax
     for key in keys:
-        value = context.node(case.values[key])
+        value = context.node(values[key])
         if value is not IMPOSSIBLE:
-            members.append(context.syntax.member(Literal(encode_basestring(key)), value))
-            required.append(key in case.required)
-        elif key in case.required:
+            members.append(syntax.member(Literal(encode_basestring(key)), value))
+            needed.append(key in required)
+        elif key in required:
             return IMPOSSIBLE
-    if case.min and not members and rest is IMPOSSIBLE:
+    if least and not members and rest is IMPOSSIBLE:
         return IMPOSSIBLE
-    nonempty = case.min > 0 and not case.required
-    return Separated(
-        tuple(members), tuple(required), context.syntax.comma, None if rest is IMPOSSIBLE else rest, nonempty
-    )
+    nonempty = least > 0 and not required
+    return Separated(tuple(members), tuple(needed), syntax.comma, None if rest is IMPOSSIBLE else rest, nonempty)

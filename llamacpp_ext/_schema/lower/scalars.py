@@ -29,7 +29,7 @@ _LISTING = frozenset({"type", "enum"})
 _BOUNDING = (NUMBER_KEYWORDS | STRING_KEYWORDS | {"type"}) - {STRING_SET}
 _CONJUNCTION = frozenset({"pattern", "format"})
 """Its cost depends on what the compilation did before, so it cannot be shared."""
-_PLAIN_TYPES = (str, int, float, bool)
+_PLAIN_TYPES = frozenset({str, int, float, bool})
 _NO_SCOPE: Any = None
 """A scope reads subschemas, and a leaf has none."""
 
@@ -74,11 +74,12 @@ def lower_leaf(schema: Subschema, max_digits: int) -> Node | None:
         if keywords <= _BOUNDING and "type" in keywords and not keywords >= _CONJUNCTION:
             bounds = [(keyword, raw[keyword], type(raw[keyword])) for keyword in sorted(keywords) if keyword != "type"]
             kinds = schema.kinds()
-            if not kinds & CONTAINERS and all([kind in _PLAIN_TYPES for _, _, kind in bounds]):
+            if not kinds & CONTAINERS and _PLAIN_TYPES.issuperset([kind for _, _, kind in bounds]):
                 return _bounded(kinds, tuple(bounds), max_digits)
         elif keywords <= _LISTING and "enum" in keywords and raw.get("type", "string") == "string":
-            if type(raw["enum"]) is list and is_text("".join(raw["enum"])):
-                return literals(tuple(map(encode_basestring, dict.fromkeys(raw["enum"]))))
+            texts = raw["enum"]
+            if type(texts) is list and is_text("".join(texts)):
+                return literals(tuple(map(encode_basestring, dict.fromkeys(texts))))
     except (Fault, Error, TypeError):
         pass
     return None

@@ -16,6 +16,8 @@ from .keywords import TYPES, Dialect, pointer_step
 from .references import RECURSIVE_ANCHOR, Registry, Resource, Target
 
 _ONLY_REF = frozenset({"$ref"})
+_PLAIN_ARRAY = frozenset({"type", "items"})
+_PLAIN_OBJECT = frozenset({"type", "properties", "required", "additionalProperties"})
 _LIMIT_SIBLINGS = frozenset({"properties", "patternProperties", "prefixItems"})
 """Even when these are ignored, they decide which keys `additionalProperties` covers, and which items `items` does."""
 _TYPE_SYNONYMS = {
@@ -92,6 +94,16 @@ class Subschema(Term):
                 raise _unknown_type(name, f"{self.path}/type")
             kinds |= TYPES[name]
         return kinds
+
+    def is_plain_container(self) -> bool:
+        """Whether it is an object that only lists its properties, or an array that only names its items."""
+        raw, keywords = self.raw, self.keywords
+        if self.scope.ignored or "type" not in keywords:
+            return False
+        if "properties" in keywords:
+            is_listing = keywords <= _PLAIN_OBJECT and type(raw.get("additionalProperties", True)) is bool
+            return is_listing and raw["type"] == "object"
+        return keywords == _PLAIN_ARRAY and raw["type"] == "array" and type(raw["items"]) is dict
 
     def child(self, keyword: str) -> Term:
         """The subschema under `keyword`, which is anything if the keyword is not in force."""
