@@ -37,6 +37,7 @@
 #include "match/token_run.c"
 #include "match/blocks.c"
 #include "match/mask.c"
+#include "match/cheapest_literal.c"
 #include "match/completion.c"
 #include "match/budget.c"
 #include "match/detour.c"

@@ -193,6 +193,24 @@ uint32_t lx_best_part_in(const lx_memory *memory, uint32_t low, uint32_t high) {
     return lx_has_spare_room(memory) || list->elements[part].is_required ? part : LX_NONE;
 }
 
+/* As least_rank(), but only whether any part is unused. */
+static bool has_unused(const lx_used *node, uint32_t first, uint32_t size, uint32_t low, uint32_t high) {
+    if (node->least_rank == LX_NONE || high <= first || low >= first + size) return false;
+    if (low <= first && high >= first + size) return true;
+    if (size > LX_LEAF_PARTS)
+        return has_unused(node->halves[0], first, size / 2, low, high) ||
+               has_unused(node->halves[1], first + size / 2, size / 2, low, high);
+    uint32_t start = LX_MAX(low, first) - first, end = LX_MIN(high - first, size);
+    return (~node->bits & (uint32_t)(((uint64_t)1 << end) - ((uint64_t)1 << start))) != 0;
+}
+
+bool lx_has_part_in(const lx_memory *memory, uint32_t low, uint32_t high) {
+    const lx_list *list = memory->list;
+    if (list->live_count < list->part_count || !lx_has_spare_room(memory))
+        return lx_best_part_in(memory, low, high) != LX_NONE;
+    return has_unused(memory->used, 0, (uint32_t)LX_LEAF_PARTS << list->height, low, high);
+}
+
 uint32_t lx_best_element(const lx_memory *memory) {
     const lx_list *list = memory->list;
     uint32_t part = lx_best_part_in(memory, 0, list->part_count);

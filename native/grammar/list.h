@@ -78,6 +78,8 @@ const lx_used *lx_used_above(const lx_memory *memory, uint32_t part, uint32_t he
 bool lx_may_take(const lx_memory *memory, uint32_t element);
 /* The part of least rank that may be taken among those from `low` up to `high`, or LX_NONE. */
 uint32_t lx_best_part_in(const lx_memory *memory, uint32_t low, uint32_t high);
+/* Whether there is one; this is quicker. */
+bool lx_has_part_in(const lx_memory *memory, uint32_t low, uint32_t high);
 /* The element with which the shortest completion goes on after a separator, or LX_NONE. */
 uint32_t lx_best_element(const lx_memory *memory);
 /* The part that is no longer needed once `element` is taken, or LX_NONE. */

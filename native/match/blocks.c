@@ -5,18 +5,31 @@
 #include "match/mask.h"
 #include "match/memory.h"
 
+/* For each n up to the size of a block, how many of its first n parts may be taken. */
+static void count_available(const lx_memory *memory, uint32_t low, uint8_t *counts) {
+    const lx_list *list = memory->list;
+    counts[0] = 0;
+    for (uint32_t at = 0, bits = 0; at < LX_BLOCK_PARTS; at++, bits >>= 1) {
+        if (at % LX_LEAF_PARTS == 0) bits = lx_used_above(memory, low + at, 0)->bits;
+        bool is_live = low + at < list->part_count && list->elements[low + at].rank < list->live_count;
+        counts[at + 1] = (uint8_t)(counts[at] + (is_live && !(bits & 1)));
+    }
+}
+
 static void find_block_tokens(lx_tables *tables, const lx_memory *memory, lx_node_pair start, const uint32_t *ids,
                               uint32_t low, lx_block_tokens *block) {
     lx_workspace *w = tables->workspace;
     const lx_list *list = memory->list;
     const lx_trie_node *root = tables->network.literals.at + list->trie;
     uint32_t high = low + LX_BLOCK_PARTS;
+    uint8_t available[LX_BLOCK_PARTS + 1];
     size_t visits = 0;
+    count_available(memory, low, available);
     w->subset.size = w->head_ends.size = 0;
     for (lx_pair_children(&w->pairs, start); w->pairs.size; visits++) {
         lx_node_pair pair = w->pairs.at[--w->pairs.size];
         uint32_t first = LX_MAX(low, pair.literal->first), end = LX_MIN(high, list->ends[pair.literal - root]);
-        if (first >= end || lx_best_part_in(memory, first, end) == LX_NONE) continue;
+        if (first >= end || available[first - low] == available[end - low]) continue;
         lx_tokens tokens = lx_ids_at(ids, pair.token);
         LX_APPEND(w->subset, tokens.ids, tokens.count);
         if (!pair.token->fanout) continue;

@@ -28,8 +28,11 @@ typedef struct lx_completion {
 /* The same completion, beginning with a byte or a token. */
 const lx_completion *lx_unfold(lx_tables *tables, const lx_completion *completion);
 
-/* Puts bytes, and tokens plus 256, before a completion. */
-const lx_completion *lx_prepend(lx_tables *tables, const uint32_t *symbols, size_t count, const lx_completion *rest);
+/* Appends the bytes from a node of a trie of literals to the end of one that takes few tokens. */
+void lx_spell_cheapest_literal(lx_tables *tables, uint32_t node, lx_bytes *text);
+/* Puts bytes, and tokens plus 256, before a completion. The arena owns the new part. */
+const lx_completion *lx_prepend(lx_tables *tables, const uint32_t *symbols, size_t count, const lx_completion *rest,
+                                lx_arena *arena);
 /* NULL if the distance is above LX_LONGEST_COMPLETION. */
 const lx_completion *lx_item_completion(lx_tables *tables, const lx_item *item);
 const lx_completion *lx_state_completion(lx_tables *tables, const lx_item_set *state);

@@ -110,7 +110,7 @@ static lx_item step_terminal(lx_tables *tables, const lx_position *position, lx_
     } else if (position->kind == LX_TOKEN) {
         LX_PUSH(w->symbols, 256 + position->target);
     } else if (position->kind == LX_LITERALS) {
-        lx_complete_literal(&tables->network, tables->vocabulary, item.at, &w->text);
+        lx_spell_cheapest_literal(tables, item.at, &w->text);
     } else if (!position->lexeme->states[item.at].accepting || item.count < position->min) {
         lx_progress progress = {item.at, item.count, item.guard};
         progress = lx_lexeme_step(&tables->network, tables->vocabulary, position, progress, &w->text);
@@ -139,14 +139,14 @@ static lx_item step(lx_tables *tables, lx_item item, bool may_fold) {
     }
 }
 
-static const lx_completion *prepend(lx_tables *tables, uint32_t symbol, const lx_completion *rest) {
+static const lx_completion *prepend(lx_tables *tables, uint32_t symbol, const lx_completion *rest, lx_arena *arena) {
     const lx_vocabulary *vocabulary = tables->vocabulary;
     if (symbol == CHECK) {
         size_t size = rest->symbol == LX_FOLDED ? sizeof(folded_units) : sizeof *rest;
-        lx_completion *copy = lx_allocate_copy(&tables->states.arena, rest, 1, size);
+        lx_completion *copy = lx_allocate_copy(arena, rest, 1, size);
         return copy->checks++, copy;
     }
-    lx_completion *first = LX_NEW(&tables->states.arena, lx_completion, 1);
+    lx_completion *first = LX_NEW(arena, lx_completion, 1);
     *first = (lx_completion){rest, rest, symbol - 256, symbol < 256 ? LX_NONE : rest->cost + 1, symbol, rest->checks};
     if (symbol >= 256) return first;
     /* A token may begin only where a unit could, because masks allow only tokens after which units can finish. */
@@ -165,10 +165,11 @@ static const lx_completion *prepend(lx_tables *tables, uint32_t symbol, const lx
     return first;
 }
 
-const lx_completion *lx_prepend(lx_tables *tables, const uint32_t *symbols, size_t count, const lx_completion *rest) {
-    lx_check_growth(&tables->states.arena);
+const lx_completion *lx_prepend(lx_tables *tables, const uint32_t *symbols, size_t count, const lx_completion *rest,
+                                lx_arena *arena) {
+    lx_check_growth(arena);
     lx_spend(&tables->work, count);
-    while (count) rest = prepend(tables, symbols[--count], rest);
+    while (count) rest = prepend(tables, symbols[--count], rest, arena);
     return rest;
 }
 
@@ -193,7 +194,7 @@ static const list_unit *unit_of(lx_tables *tables, const lx_list *list, uint32_t
     unit->size = symbols->size - start;
     unit->symbols = LX_COPY(&tables->states.arena, symbols->at + start, unit->size);
     symbols->size = start;
-    const lx_completion *alone = lx_prepend(tables, unit->symbols, unit->size, &END);
+    const lx_completion *alone = lx_prepend(tables, unit->symbols, unit->size, &END, &tables->states.arena);
     unit->cost = (unit_cost){alone->cost, alone->checks, true};
     return unit;
 }
@@ -252,7 +253,7 @@ const lx_completion *lx_unfold(lx_tables *tables, const lx_completion *completio
     unit_cost left =
         without_unit((unit_cost){completion->cost - rest->cost, completion->checks - rest->checks, true}, unit);
     if (left.tokens) rest = fold(tables, memory, rank + 1, left, rest);
-    return folded->unfolded = lx_prepend(tables, unit->symbols, unit->size, rest);
+    return folded->unfolded = lx_prepend(tables, unit->symbols, unit->size, rest, &tables->states.arena);
 }
 
 /* ---- Whole completions ---- */
@@ -262,7 +263,7 @@ static const lx_completion *prepend_symbols(lx_tables *tables, size_t offset, co
     while (w->symbols.size > offset) {
         uint32_t symbol = w->symbols.at[--w->symbols.size];
         if (symbol == LX_FOLDED) rest = prepend_units(tables, w->folded.at[--w->folded.size], rest);
-        else rest = prepend(tables, symbol, rest);
+        else rest = prepend(tables, symbol, rest, &tables->states.arena);
     }
     return rest;
 }

@@ -16,6 +16,7 @@ typedef struct {
     bool has_moved_on; /* the waypoints were dropped for a final one */
     bool is_done;
     size_t branchings;
+    unsigned first_choice;     /* where the next branching begins: after the byte that last led on */
     lx_item_set *state;        /* where the search ended */
     const lx_completion *tail; /* the cached completion from there; NULL if that is too long */
 } detour_search;
@@ -115,19 +116,25 @@ static void follow_completion(detour_search *s, uint32_t index, const lx_complet
     }
 }
 
-/* Letters and digits come first, since they may end up in an output. */
+/* Every byte once. Letters and digits come first, since they may end up in an output. */
+static uint8_t nth_choice(unsigned n) {
+    static const uint8_t RANGES[][2] = {{'a', 'z'}, {'0', '9'}, {'A', 'Z'}, {0, '/'},
+                                        {':', '@'}, {'[', '`'}, {'{', 255}};
+    const uint8_t (*range)[2] = RANGES;
+    for (; n > (unsigned)((*range)[1] - (*range)[0]); range++) n -= (unsigned)((*range)[1] - (*range)[0]) + 1;
+    return (uint8_t)((*range)[0] + n);
+}
+
 static void branch(detour_search *s, uint32_t index) {
-    static const char FAVOURED[] = "abcdefghijklmnopqrstuvwxyz0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ";
-    lx_item_set *state = s->w->waypoints.at[index].state;
-    lx_byte_set bytes = lx_next_bytes(s->tables, lx_frontier_of(state));
+    uint64_t distance = s->w->waypoints.at[index].state->distance;
     s->has_moved_on = false;
-    for (unsigned at = 0; at < sizeof FAVOURED - 1 + 256 && !s->has_moved_on; at++) {
-        unsigned byte = at < sizeof FAVOURED - 1 ? (uint8_t)FAVOURED[at] : at - (unsigned)(sizeof FAVOURED - 1);
-        if (!lx_has_bit(bytes.bits, byte) || !s->tables->vocabulary->has_byte[byte]) continue;
-        uint32_t next = go_on(s, index, byte);
+    for (unsigned at = s->first_choice, end = at + 256; at < end && !s->has_moved_on; at++) {
+        uint8_t byte = nth_choice(at % 256);
+        uint32_t next = s->tables->vocabulary->has_byte[byte] ? go_on(s, index, byte) : LX_NONE;
         if (next == LX_NONE) continue;
-        if (s->w->waypoints.at[next].state->distance <= state->distance) follow_completion(s, next, NULL);
+        if (s->w->waypoints.at[next].state->distance <= distance) follow_completion(s, next, NULL);
         else queue_waypoint(s, next);
+        if (s->has_moved_on) s->first_choice = (at + 1) % 256;
     }
 }
 
@@ -158,9 +165,9 @@ bool lx_can_end_fresh(lx_tables *tables, lx_item_set *state, const lx_reading *r
 }
 
 const lx_completion *lx_fresh_completion(lx_tables *tables, lx_item_set *state, const lx_reading *reading,
-                                         const lx_completion *hint) {
+                                         const lx_completion *hint, lx_arena *arena) {
     detour_search s = {.tables = tables, .w = tables->workspace, .reading = *reading};
-    return find_way(&s, state, hint) && s.tail ? lx_prepend(tables, s.w->way.at, s.w->way.size, s.tail) : NULL;
+    return find_way(&s, state, hint) && s.tail ? lx_prepend(tables, s.w->way.at, s.w->way.size, s.tail, arena) : NULL;
 }
 
 const lx_completion *lx_whole_completion(lx_tables *tables) {
@@ -168,7 +175,7 @@ const lx_completion *lx_whole_completion(lx_tables *tables) {
     const lx_completion *completion = lx_state_completion(tables, start);
     if (!completion || !(tables->network.fresh_flags & LX_IS_COUNTED)) return completion;
     lx_reading reading = lx_begin_trial(tables, &(lx_watch){0}, NULL, 0);
-    completion = lx_fresh_completion(tables, start, &reading, completion);
+    completion = lx_fresh_completion(tables, start, &reading, completion, &tables->states.arena);
     lx_require(completion != NULL, LX_UNSPELLABLE);
     return completion;
 }

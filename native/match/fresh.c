@@ -2,7 +2,7 @@
  *
  * A cached completion that passes FRESH positions may hold repeats, and a fresh one is a little longer. So a successor
  * fits for certain only with a margin to spare. Within that margin, each of its tokens gets a fresh completion of its
- * own. A large successor, such as the inside of a string, shares one among all tokens but its suspects. */
+ * own. The inside of a string, or of other text, shares one among all tokens but its suspects. */
 #include "match/fresh.h"
 
 #include "match/detour.h"
@@ -11,7 +11,8 @@ enum {
     LEAST_MARGIN = 16,
     MARGIN_A_VALUE = 4,
     LONGEST_USUAL_DETOUR = 4,
-    MOST_TOKENS_TRIED = 2048,
+    LARGEST_GROUP_OF_NUMBERS = 2048,
+    BYTES_PLANNED_A_SUCCESSOR = 1 << 18,
     /* With this many times the distance left, even a list of many needed values is taken to fit. */
     AMPLE = 32
 };
@@ -38,9 +39,8 @@ static trial try_token(lx_tables *tables, const lx_moment *now, uint32_t token) 
 static bool is_irregular(const trial *t) { return t->reading.has_met_repeat || t->detour > LONGEST_USUAL_DETOUR; }
 
 static const lx_words *suspects_among(lx_tables *tables, const lx_moment *now, const uint32_t *allowed) {
-    const lx_mask *mask = lx_mask_of(tables, now->parse.state);
     tables->workspace->suspects.size = 0;
-    lx_find_suspects(tables, now->history, mask, allowed);
+    lx_find_suspects(tables, now->history, now->parse.state, allowed);
     return &tables->workspace->suspects;
 }
 
@@ -57,21 +57,26 @@ typedef struct {
     lx_tables *tables;
     const lx_moment *now;
     uint64_t margin;
+    uint32_t checks; /* those that the margin covers already */
 } judge;
 
 static const lx_completion *own_completion(lx_tables *tables, const lx_moment *now) {
     if (now->parse.state->distance == LX_NEVER) return NULL;
     lx_reading reading = reading_at(tables, now);
-    return lx_fresh_completion(tables, now->parse.state, &reading, NULL);
+    return lx_fresh_completion(tables, now->parse.state, &reading, NULL, &tables->states.arena);
 }
 
-/* Where a container needs many values, the margin grows by twice what freshness adds to the state's own completion. */
+/* Where a container needs many values, the margin grows by what freshness adds to the state's own completion. */
 static judge judge_at(lx_tables *tables, const lx_moment *now) {
-    judge j = {tables, now, LEAST_MARGIN};
+    judge j = {tables, now, LEAST_MARGIN, 0};
     lx_item_set *state = now->parse.state;
     if (!(tables->network.fresh_flags & LX_IS_COUNTED) || state->distance < now->left / AMPLE) return j;
     const lx_completion *fresh = own_completion(tables, now);
-    if (fresh) j.margin += 2 * (uint64_t)(fresh->cost - LX_MIN(fresh->cost, lx_state_completion(tables, state)->cost));
+    const lx_completion *cached = fresh ? lx_state_completion(tables, state) : NULL;
+    if (!cached) return j;
+    uint64_t added = fresh->cost - LX_MIN(fresh->cost, cached->cost);
+    j.margin += added + added / 4;
+    j.checks = cached->checks;
     return j;
 }
 
@@ -105,17 +110,19 @@ static verdict judge_successor(const judge *j, lx_successor *successor) {
     if (!lx_fits(j->tables, successor, j->now->left)) return DOES_NOT_FIT;
     uint64_t cost = lx_cost_of(j->tables, successor),
              checks = successor->completion ? successor->completion->checks : 0;
-    return !checks || cost + j->margin + MARGIN_A_VALUE * checks + 2 <= j->now->left ? FITS : DEPENDS;
+    uint64_t uncovered = LX_MAX(checks - LX_MIN(checks, j->checks), 1);
+    return !checks || cost + j->margin + MARGIN_A_VALUE * uncovered + 2 <= j->now->left ? FITS : DEPENDS;
 }
 
-/* A fresh completion after the token. `checked` is as in lx_reading. */
+/* A fresh completion after the token. `checked` is as in lx_reading. Unless it is kept, it lasts until the next. */
 static const lx_completion *plan_for(const judge *j, uint32_t token, const lx_completion *hint,
-                                     const lx_values **checked) {
+                                     const lx_values **checked, bool is_kept) {
     lx_reading reading = reading_at(j->tables, j->now);
     reading.checked = checked;
     lx_item_set *state = lx_read_token(j->tables, j->now->parse.state, token, &reading);
     if (state->distance == LX_NEVER) return NULL;
-    return lx_fresh_completion(j->tables, state, &reading, reading.has_met_repeat ? NULL : hint);
+    return lx_fresh_completion(j->tables, state, &reading, reading.has_met_repeat ? NULL : hint,
+                               is_kept ? &j->tables->states.arena : reading.arena);
 }
 
 static uint32_t first_token(const uint32_t *bits, uint32_t words) {
@@ -131,26 +138,40 @@ static void clear_suspects(const judge *j, const lx_values *planned, uint32_t *t
     for (size_t at = first; at < suspects->size; at++) lx_clear_bit(tokens, suspects->at[at]);
 }
 
-/* Splits a successor's tokens. Those in the workspace's mask `sharers` share the plan that this returns, and those in
- * its `suspects` need their own. */
+/* How many of a successor's tokens may get a plan. A search for n new values tries about n times as many. */
+static uint64_t most_plans(const lx_successor *successor) {
+    uint64_t checks = LX_MIN(successor->completion->checks, 1024);
+    return BYTES_PLANNED_A_SUCCESSOR / (successor->distance + 1 + checks * checks * checks / 64);
+}
+
+/* Inside a string, suspects.h can tell which tokens are alike. A large group elsewhere is text outside the JSON. */
+static bool can_share(const lx_tables *tables, const lx_successor *successor) {
+    bool is_in_string = lx_is_inside_string(tables, &successor->item);
+    return successor->tokens.count > (is_in_string ? 1 : LARGEST_GROUP_OF_NUMBERS) && most_plans(successor);
+}
+
+/* Splits a successor's tokens. Those in the workspace's mask `sharers` share the plan that this returns, those in its
+ * `suspects` need their own, and any others are refused. */
 static const lx_completion *share_plan(const judge *j, const lx_successor *successor) {
     lx_workspace *w = j->tables->workspace;
     uint32_t words = j->tables->vocabulary->words, token;
+    const lx_completion *plan = NULL;
     LX_RESERVE(w->sharers, words);
     uint32_t *sharers = memset(w->sharers.at, 0, words * sizeof *sharers);
     lx_allow_successor(j->tables, successor, sharers);
     w->suspects.size = 0;
-    if (successor->tokens.count <= MOST_TOKENS_TRIED) {
+    if (can_share(j->tables, successor)) {
+        const lx_values *planned = NULL;
+        clear_suspects(j, NULL, sharers);
+        if ((token = first_token(sharers, words)) != LX_NONE)
+            plan = plan_for(j, token, successor->completion, &planned, true);
+        if (planned) clear_suspects(j, planned, sharers);
+    } else {
         for (uint32_t word = 0; word < words; word++)
             for (; sharers[word]; sharers[word] &= sharers[word] - 1)
                 LX_PUSH(w->suspects, word * 32 + lx_lowest_bit(sharers[word]));
-        return NULL;
     }
-    clear_suspects(j, NULL, sharers);
-    if ((token = first_token(sharers, words)) == LX_NONE) return NULL;
-    const lx_values *planned = NULL;
-    const lx_completion *plan = plan_for(j, token, successor->completion, &planned);
-    clear_suspects(j, planned, sharers);
+    w->suspects.size = (size_t)LX_MIN(w->suspects.size, most_plans(successor));
     return plan;
 }
 
@@ -159,7 +180,7 @@ static void allow_fitting(const judge *j, lx_successor *successor, uint32_t *out
     if (plan_fits(j, share_plan(j, successor))) lx_merge_bits(out, w->sharers.at, j->tables->vocabulary->words);
     for (size_t at = 0; at < w->suspects.size; at++)
         if (!lx_has_bit(out, w->suspects.at[at]) &&
-            plan_fits(j, plan_for(j, w->suspects.at[at], successor->completion, NULL)))
+            plan_fits(j, plan_for(j, w->suspects.at[at], successor->completion, NULL, false)))
             lx_set_bit(out, w->suspects.at[at]);
 }
 
@@ -171,7 +192,7 @@ static const lx_completion *standing_plan(lx_tables *tables, const lx_moment *no
 static bool suspect_fits(const judge *j, uint32_t token) {
     trial t = try_token(j->tables, j->now, token);
     if (!t.is_viable || !is_irregular(&t)) return t.is_viable;
-    return is_far(j, t.state->distance + t.detour) || plan_fits(j, plan_for(j, token, NULL, NULL));
+    return is_far(j, t.state->distance + t.detour) || plan_fits(j, plan_for(j, token, NULL, NULL, false));
 }
 
 void lx_write_fresh_fitting(lx_tables *tables, const lx_moment *now, uint32_t *out) {
@@ -206,8 +227,10 @@ static bool find_plan(const judge *j, uint32_t token, const lx_completion **plan
         if (found == DOES_NOT_FIT) continue;
         lx_cost_of(j->tables, successor);
         if (found == DEPENDS) *plan = share_plan(j, successor);
-        if (found == FITS || !lx_has_bit(j->tables->workspace->sharers.at, token))
-            *plan = plan_for(j, token, successor->completion, NULL);
+        const lx_workspace *w = j->tables->workspace;
+        if (found == FITS || lx_has_token((lx_tokens){w->suspects.at, NULL, (uint32_t)w->suspects.size}, token))
+            *plan = plan_for(j, token, successor->completion, NULL, true);
+        else if (!lx_has_bit(w->sharers.at, token)) continue;
         if (found == FITS || plan_fits(j, *plan)) return true;
     }
     return false;
@@ -222,7 +245,7 @@ const lx_completion *lx_fresh_plan_after(lx_tables *tables, const lx_moment *now
     if (plan && plan->token == token) return plan->after_token;
     lx_require(find_plan(&j, token, &plan), LX_TOKEN_REFUSED);
     if (!is_irregular(&t)) return plan;
-    plan = plan_for(&j, token, NULL, NULL);
+    plan = plan_for(&j, token, NULL, NULL, true);
     lx_require(plan_fits(&j, plan), LX_TOKEN_REFUSED);
     return plan;
 }

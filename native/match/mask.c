@@ -127,6 +127,14 @@ static void walk_blocks(walker *k, const lx_item *item, lx_cursor cursor, uint32
     }
 }
 
+/* Whether a good part of the vocabulary lies below the pairs that are queued. */
+static bool has_many_tokens(const walker *k, const uint32_t *ids) {
+    size_t count = 0, many = k->vocabulary->size / 64;
+    for (size_t at = 0; at < k->w->pairs.size && count <= many; at++)
+        count += lx_ids_under(ids, k->w->pairs.at[at].token).count;
+    return count > many;
+}
+
 static bool is_on_the_way(const walker *k, uint32_t depth, unsigned byte) {
     lx_string text = lx_token_text(k->vocabulary, k->only_token);
     return depth <= text.size && text.bytes[depth - 1] == byte;
@@ -146,17 +154,20 @@ static void walk_heads(walker *k, lx_item item, lx_cursor cursor) {
     /* If so, any part that may be taken leads to an end. */
     bool is_plain = bound != LX_NEVER && k->vocabulary->has_all_bytes;
     if (bound != LX_NEVER) k->farthest = LX_MAX(k->farthest, lx_add_distances(bound, list->longest));
-    if (is_plain && !k->by_item && end - first > LX_BLOCK_PARTS && lx_has_spare_room(memory)) {
+    lx_pair_children(&w->pairs, (lx_node_pair){cursor.node, literals + item.at});
+    if (is_plain && !k->by_item && end - first > LX_BLOCK_PARTS && lx_has_spare_room(memory) &&
+        has_many_tokens(k, cursor.ids)) {
+        w->pairs.size = 0;
         walk_blocks(k, &item, cursor, first, end);
         return;
     }
     bool is_narrow = k->only_token != LX_NONE && cursor.node == k->vocabulary->trie.node;
     size_t visits = 0;
-    for (lx_pair_children(&w->pairs, (lx_node_pair){cursor.node, literals + item.at}); w->pairs.size; visits++) {
+    for (; w->pairs.size; visits++) {
         lx_node_pair pair = w->pairs.at[--w->pairs.size];
         item.at = (uint32_t)(pair.literal - literals);
         if (is_narrow && !is_on_the_way(k, list->depths[item.at - list->trie] - depth, pair.token->byte)) continue;
-        if (lx_best_part(network, memory, item.at) == LX_NONE) continue;
+        if (!lx_has_part_in(memory, pair.literal->first, list->ends[item.at - list->trie])) continue;
         uint64_t distance = pair.token->ends && !is_plain ? lx_item_distance(k->tables, &item) : 0;
         if (pair.token->ends && distance != LX_NEVER) {
             allow(k, lx_ids_at(cursor.ids, pair.token), item);
@@ -243,6 +254,20 @@ static const lx_exits *walk_guard(walker *k, lx_item item, lx_cursor cursor, con
     return exits;
 }
 
+/* Each key of an object meets the same guard, whose first nodes have all the declared names below them. */
+static const lx_exits *guarded_exits(walker *k, const lx_item *item, lx_cursor cursor, const lx_exits *exits,
+                                     lx_tokens *except) {
+    if (k->by_item || k->tables->network.literals.at[item->guard].fanout < 2)
+        return walk_guard(k, *item, cursor, exits, except);
+    struct {
+        const lx_exits *exits;
+        bool is_known;
+    } *noted = lx_note(k->tables, (lx_note_key){exits, cursor.node, LX_GUARDED_EXITS, item->guard}, sizeof *noted);
+    if (!noted->is_known) noted->exits = walk_guard(k, *item, cursor, exits, except);
+    noted->is_known = true;
+    return noted->exits;
+}
+
 static void walk_lexeme(walker *k, const lx_item *item, lx_cursor cursor) {
     const lx_position *position = lx_position_of(k->tables, item);
     const lx_lexeme *lexeme = position->lexeme;
@@ -254,7 +279,7 @@ static void walk_lexeme(walker *k, const lx_item *item, lx_cursor cursor) {
     uint64_t longest = lexeme->longest_distance;
     if (item->count < position->min) longest += (uint64_t)(position->min - item->count) * lexeme->padding.size;
     if (item->guard != LX_NONE) {
-        exits = walk_guard(k, *item, cursor, exits, &except);
+        exits = guarded_exits(k, item, cursor, exits, &except);
         longest += k->tables->network.literals.at[item->guard].height + 1u;
     }
     if (follow->distance != LX_NEVER) {

@@ -51,15 +51,16 @@ static void extend_track(const inquiry *q, lx_track track) {
     }
 }
 
-/* The tokens that close the open string as one of `values`, and with `takes_prefixes` those that stay on the way. */
-static void suspect_tracks(const inquiry *q, const lx_values *values, bool takes_prefixes) {
+/* The tokens that close the open string as one of `values`, and with `takes_prefixes` those that stay on the way.
+ * Returns whether it still can be one. */
+static bool suspect_tracks(const inquiry *q, const lx_values *values, bool takes_prefixes) {
     lx_workspace *w = q->tables->workspace;
     lx_cursor trie = q->tables->vocabulary->trie;
     lx_track track = {.token = trie.node, .values = values};
     size_t visits = 0;
     for (size_t at = q->history.watch->string_start; at < q->history.text_size && track.values; at++, visits++)
         follow_track(&track, q->history.text[at]);
-    if (!track.values) return;
+    if (!track.values) return false;
     w->tracks.size = 0;
     for (extend_track(q, track); w->tracks.size; visits++) {
         track = w->tracks.at[--w->tracks.size];
@@ -67,30 +68,47 @@ static void suspect_tracks(const inquiry *q, const lx_values *values, bool takes
         if (track.token->fanout) extend_track(q, track);
     }
     lx_spend(&q->tables->work, visits);
+    return true;
+}
+
+static bool suspect_tracks_at_risk(const inquiry *q) {
+    bool is_on_track = false;
+    for (const lx_container *open = &q->history.watch->inside; open && lx_risks(open); open = open->outer)
+        if (lx_own_risks(open)) is_on_track |= suspect_tracks(q, open->values, true);
+    return is_on_track;
 }
 
 void lx_find_string_suspects(lx_tables *tables, lx_history history, const lx_values *planned, const uint32_t *allowed) {
     inquiry q = {tables, history, allowed};
     suspect(&q, tables->vocabulary->punctuated[LX_WITH_QUOTE]);
     suspect_tracks(&q, planned, true);
-    for (const lx_container *open = &history.watch->inside; open && lx_risks(open); open = open->outer)
-        if (lx_own_risks(open)) suspect_tracks(&q, open->values, true);
+    suspect_tracks_at_risk(&q);
 }
 
-void lx_find_suspects(lx_tables *tables, lx_history history, const lx_mask *mask, const uint32_t *allowed) {
+static bool is_inside_strings(const lx_tables *tables, const lx_item_set *state) {
+    for (const lx_item *item = state->items; item < state->items + state->size; item++)
+        if (!lx_is_inside_string(tables, item)) return false;
+    return true;
+}
+
+void lx_find_suspects(lx_tables *tables, lx_history history, lx_item_set *state, const uint32_t *allowed) {
     const lx_tokens *punctuated = tables->vocabulary->punctuated;
     const lx_container *outside = &history.watch->outside, *inside = &history.watch->inside;
+    unsigned passed = lx_mask_of(tables, state)->fresh_flags;
     inquiry q = {tables, history, allowed};
     if (lx_risks(outside) & LX_MAY_RUN_OUT) {
         suspect_all(&q);
         return;
     }
-    if (lx_risks(inside) & LX_MAY_RUN_OUT) lx_find_string_suspects(tables, history, NULL, allowed);
-    else if (lx_own_risks(inside) && mask->fresh_flags) suspect_tracks(&q, inside->values, false);
-    if (lx_watch_risks(history.watch) && mask->fresh_flags) suspect(&q, punctuated[LX_WITH_STRING]);
+    if (lx_risks(inside) & LX_MAY_RUN_OUT) {
+        if (suspect_tracks_at_risk(&q)) suspect(&q, punctuated[LX_WITH_QUOTE]);
+    } else if (lx_own_risks(inside) && passed) {
+        suspect_tracks(&q, inside->values, false);
+    }
+    if (lx_risks(outside) && passed) suspect(&q, punctuated[LX_WITH_STRING]);
 
     /* A comma begins a value that is at risk, whatever was before. */
-    if ((lx_container_flags(outside) | mask->fresh_flags) & LX_MAY_RUN_OUT) suspect(&q, punctuated[LX_WITH_COMMA]);
-    else if (lx_container_flags(inside) & LX_MAY_RUN_OUT) suspect(&q, punctuated[LX_WITH_COMMA_AFTER_QUOTE]);
-    else if (mask->fresh_flags) suspect(&q, punctuated[LX_WITH_STRING_AFTER_COMMA]);
+    if ((lx_watch_flags(history.watch) | passed) & LX_MAY_RUN_OUT)
+        suspect(&q, punctuated[is_inside_strings(tables, state) ? LX_WITH_COMMA_AFTER_QUOTE : LX_WITH_COMMA]);
+    else if (passed) suspect(&q, punctuated[LX_WITH_STRING_AFTER_COMMA]);
 }

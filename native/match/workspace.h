@@ -111,6 +111,13 @@ typedef struct {
     LX_VECTOR(lx_tokens) runs;
     LX_VECTOR(lx_successor) successors;
     lx_words singles, bits, excepted;
+    /* cheapest_literal.c: a node of the literals, the token that led there from its parent, and the bytes so far */
+    LX_VECTOR(struct lx_stop {
+        uint32_t node;
+        uint32_t parent;
+        uint32_t token;
+        uint32_t size;
+    }) stops;
     /* completion.c */
     LX_VECTOR(struct lx_checkpoint {
         lx_item item;

@@ -28,6 +28,8 @@ BENCHMARKS = {
     "plugin": "plugin.beside_stock",
     "neighbours": "neighbours.cached_step",
     "growth": "families.growth",
+    "any-order": "memory.any_order",
+    "picks": "memory.picks",
     "choices": "choices.scaling",
     "mood": "choices.mood",
     "answers": "throughput.whole_answers",

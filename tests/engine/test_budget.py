@@ -7,6 +7,7 @@ import pytest
 
 import llamacpp_ext as lx
 from examples.character import Character
+from llamacpp_ext._native_core import lib
 from tests.support.data import data_path, read_rows, real_vocabulary
 from tests.support.masks import allowed, byte_vocabulary
 from tests.support.models import smollm_gguf
@@ -177,3 +178,96 @@ def test_many_long_completions_that_share_nothing_stay_within_the_limits(schema)
         "random", tables.matcher(max_tokens=tables.min_tokens + 5), tables.min_tokens + 5, random.Random(0)
     )
     offline_validator(schema).validate(json.loads(text))
+
+
+WORDS = [
+    *("the", "of", "river", "night", "garden", "last", "winter", "house", "secret"),
+    *("little", "war", "queen", "stone", "zyx", "light", "road", "city", "glass"),
+]
+_rng = random.Random(0)
+TITLES = list(dict.fromkeys(" ".join(_rng.choices(WORDS, k=5)).title() for _ in range(500)))
+
+
+def unique(items, **more):
+    return {"type": "array", "items": items, "uniqueItems": True, **more}
+
+
+def allows(tables, tokens, max_tokens):
+    matcher, mask = tables.matcher(max_tokens=max_tokens), np.zeros(tables._vocabulary._mask_words, np.int32)
+    for token in tokens:
+        matcher.fill_mask(mask)
+        if not mask[token >> 5] >> (token & 31) & 1:
+            return False
+        matcher.advance(token)
+    return True
+
+
+@pytest.fixture(scope="module")
+def tokenize():
+    from llama_cpp import Llama
+
+    tokenizer = Llama(str(data_path("vocab/llama-bpe.gguf")), vocab_only=True, verbose=False)
+    yield lambda text: tokenizer.tokenize(text.encode(), add_bos=False)
+    tokenizer.close()
+
+
+@pytest.mark.parametrize(
+    ("schema", "make_value"),
+    [
+        (unique({"enum": TITLES}, minItems=10, maxItems=10), lambda rng: rng.sample(TITLES, 10)),
+        (unique({"enum": TITLES[:100]}, minItems=100), lambda rng: rng.sample(TITLES[:100], 100)),
+        (
+            unique({"type": "integer", "minimum": 1, "maximum": 100}, minItems=100),
+            lambda rng: rng.sample(range(1, 101), 100),
+        ),
+        (unique({"type": "string"}, minItems=8), lambda rng: rng.sample(WORDS, 8)),
+        (unique({"type": "integer"}, minItems=4), lambda rng: rng.sample(range(20), 4)),
+        ({"additionalProperties": {"type": "integer"}}, lambda rng: dict.fromkeys(rng.sample(WORDS, 12), 0)),
+        (
+            {"properties": {title: {"type": "boolean"} for title in TITLES[:60]}, "required": TITLES[:50]},
+            lambda rng: dict.fromkeys(rng.sample(TITLES[:55], 55), True),
+        ),
+        (
+            {"type": "array", "items": {"enum": ["xqz", "information"]}, "minItems": 40},
+            lambda rng: ["information"] * 40,
+        ),
+    ],
+)
+def test_an_output_that_fits_with_a_few_tokens_to_spare_is_never_refused(schema, make_value, tokenize):
+    vocabulary, rng = real_vocabulary("llama-bpe"), random.Random(0)
+    tables = lx.json_schema(schema, key_order="any").compile(vocabulary)
+    for separators in [(",", ":"), (", ", ": ")]:
+        text = json.dumps(make_value(rng), separators=separators)
+        tokens = [*tokenize(text), min(vocabulary.end_tokens)]
+        assert allows(tables, tokens, len(tokens) + 3), text
+
+
+@pytest.mark.parametrize("key_order", ["declared", "any"])
+def test_real_instances_are_allowed_with_a_few_tokens_to_spare(key_order, tokenize):
+    vocabulary, tried = real_vocabulary("llama-bpe"), 0
+    for row in read_rows("maskbench.jsonl.gz")[7::90]:
+        try:
+            constraint = lx.json_schema(row["schema"], extra_keys=True, key_order=key_order)
+        except lx.Error:
+            continue
+        for test in row["tests"][:2]:
+            if constraint.matches(text := json.dumps(test["data"], ensure_ascii=False, separators=(",", ":"))):
+                tokens = [*tokenize(text), min(vocabulary.end_tokens)]
+                assert allows(constraint.compile(vocabulary), tokens, len(tokens) + 8), row["name"]
+                tried += 1
+    assert tried > 25
+
+
+@pytest.mark.parametrize("kind", ["items", "declared", "any"])
+def test_half_of_thousands_of_labels_take_little_work_a_step(kind, tokenize):
+    labels = [f"{first} {second} {n}" for first in WORDS for second in WORDS for n in range(16)][:5000]
+    schema = unique({"enum": labels}) if kind == "items" else {"properties": {label: {"const": 1} for label in labels}}
+    text = json.dumps(labels[::2] if kind == "items" else dict.fromkeys(labels[::2], 1))
+    vocabulary = real_vocabulary("llama-bpe")
+    tables = lx.json_schema(schema, key_order="any" if kind == "any" else "declared").compile(vocabulary)
+    matcher, mask, work = tables.matcher(), np.zeros(vocabulary._mask_words, np.int32), []
+    for token in tokenize(text):
+        matcher.fill_mask(mask)
+        work.append(lib.lx_tables_latest_work(tables._native.pointer))
+        matcher.advance(token)
+    assert matcher.is_complete and np.mean(work) < 500

@@ -7,6 +7,7 @@ import pytest
 
 import llamacpp_ext as lx
 from llamacpp_ext._engine.matcher import apply_mask
+from llamacpp_ext._native_core import lib
 from tests.support.data import read_rows, real_vocabulary
 from tests.support.masks import allowed, byte_vocabulary
 
@@ -192,3 +193,12 @@ def test_vector_and_portable_masking_agree_with_numpy(count, stride):
 def test_a_special_token_has_one_spelling():
     with pytest.raises(ValueError, match="both '<a>' and '<b>'"):
         lx.Vocabulary([None, None], end_tokens=[0], special_tokens={"<a>": 1, "<b>": 1})
+
+
+def test_a_limit_that_strikes_in_a_step_carries_the_text_so_far(monkeypatch):
+    matcher = lx.regex("a+").compile(byte_vocabulary()).matcher()
+    matcher.advance(ord("a"))
+    monkeypatch.setattr(type(matcher._tables), "call", lambda *_: lib.LX_LIMIT)
+    with pytest.raises(lx.LimitError, match="after 'a'") as caught:
+        matcher._budget_binds()
+    assert caught.value.text == "a"
