@@ -1,8 +1,10 @@
 """Sends `serve` many requests at once, with changing schemas, bad requests and disconnects, on a tiny random model.
 
-python -m scripts.check_serve [--requests 2000] [--clients 50] [--back-end model|server]
+python -m scripts.check_serve [--requests 2000] [--clients 50] [--constraints 200] [--back-end model|server]
 
 It fails if a reply is neither valid nor a clear error, or if the server still grows in the second half of the run.
+The constraints take turns. They are more than the server keeps whole, so each request compiles one and frees another.
+With as many constraints as requests, the caches of their parts go on filling, up to their limits.
 """
 
 import argparse
@@ -52,7 +54,7 @@ class Tally:
 
 
 def constrained(number: int, rng: random.Random) -> tuple[Fields, Callable[[str], object]]:
-    """The fields for a constraint that no other request has, and a check that is not ours."""
+    """The fields for the constraint of this number, and a check that is not ours."""
     made, pattern = schema(number), f"{number}-[a-f]+!"
     tool = {"type": "function", "function": {"name": f"f{number}", "parameters": made}}
 
@@ -82,10 +84,10 @@ def text_of(response: httpx.Response, is_stream: bool) -> str:
     return calls or "".join(part.get("content") or "" for part in parts)
 
 
-def send(front: Front, number: int) -> str:
+def send(front: Front, constraints: int, number: int) -> str:
     """What became of the request. Raises if its reply is wrong."""
     rng = random.Random(number)
-    (fields, is_valid), is_stream, fate = constrained(number, rng), rng.random() < 0.5, rng.random()
+    (fields, is_valid), is_stream, fate = constrained(number % constraints, rng), rng.random() < 0.5, rng.random()
     body = chat_body(f"Request {number}.", stream=is_stream, seed=number, **fields)
     if fate < 0.1:
         endless = chat_body(stream=is_stream, max_tokens=900, structured_outputs={"regex": "[a-z]{800}"})
@@ -103,9 +105,9 @@ def send(front: Front, number: int) -> str:
     return "valid"
 
 
-def attempt(front: Front, number: int) -> str | Exception:
+def attempt(front: Front, constraints: int, number: int) -> str | Exception:
     try:
-        return send(front, number)
+        return send(front, constraints, number)
     except Exception as error:
         return error
 
@@ -114,14 +116,15 @@ def resident_megabytes(pid: int) -> float:
     return int(re.findall(r"VmRSS:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[0]) / 1e3
 
 
-def run(back_end: str, requests: int, clients: int) -> Tally:
+def run(back_end: str, requests: int, clients: int, constraints: int = 200) -> Tally:
     tally = Tally()
     with (
         tempfile.TemporaryDirectory() as folder,
         front_of(back_end, write_tiny(Path(folder)), 2048, "--quiet") as front,
         ThreadPoolExecutor(clients) as threads,
     ):
-        for number, outcome in enumerate(threads.map(partial(attempt, front), range(1, requests + 1)), 1):
+        outcomes = threads.map(partial(attempt, front, constraints), range(1, requests + 1))
+        for number, outcome in enumerate(outcomes, 1):
             if isinstance(outcome, Exception):
                 tally.faults.append(f"Request {number}: {outcome!r:.500}")
             else:
@@ -136,9 +139,10 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--requests", type=int, default=2000)
     parser.add_argument("--clients", type=int, default=50)
+    parser.add_argument("--constraints", type=int, default=200)
     parser.add_argument("--back-end", choices=("model", "server"), default="model")
     arguments = parser.parse_args()
-    tally = run(arguments.back_end, arguments.requests, arguments.clients)
+    tally = run(arguments.back_end, arguments.requests, arguments.clients, arguments.constraints)
     print(*tally.faults, f"{dict(tally.counts)}, and {len(tally.faults)} faults.", sep="\n")
     print("MB after each tenth:", *(f"{size:.0f}" for size in tally.megabytes))
     first_half = tally.megabytes[: (len(tally.megabytes) + 1) // 2]

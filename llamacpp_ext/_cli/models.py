@@ -19,7 +19,7 @@ from .._generation.result import Result
 from . import console, values
 from .exits import UsageError
 
-_DEFAULT_CONTEXT = 4096
+DEFAULT_CONTEXT = 4096
 _BACKENDS_OF_OPTION = {
     "mmproj": ("llamacpp",),
     "context": ("llamacpp",),
@@ -43,7 +43,7 @@ def add_arguments(parser: ArgumentParser, *, runs: bool) -> None:
         parser.set_defaults(image=[], quiet=False, **dict.fromkeys(_BACKENDS_OF_OPTION))
         return
     group.add_argument("--mmproj", metavar="GGUF", help="llamacpp: the projector that reads images")
-    group.add_argument("--context", type=values.count, metavar="N", help=f"llamacpp: default {_DEFAULT_CONTEXT} tokens")
+    group.add_argument("--context", type=values.count, metavar="N", help=f"llamacpp: default {DEFAULT_CONTEXT} tokens")
     group.add_argument("--gpu-layers", type=values.number(int, -1), metavar="N", help="llamacpp: default -1, for all")
     group.add_argument("--threads", type=values.count, metavar="N", help="llamacpp and transformers: CPU threads")
     group.add_argument("--device", help="transformers: such as cuda; default: cpu")
@@ -130,7 +130,7 @@ def _load_llamacpp(arguments: Namespace) -> LocalModel:
     llm = load_model(
         arguments.model,
         projector=arguments.mmproj,
-        n_ctx=arguments.context or _DEFAULT_CONTEXT,
+        n_ctx=arguments.context or DEFAULT_CONTEXT,
         n_gpu_layers=-1 if arguments.gpu_layers is None else arguments.gpu_layers,
         n_threads=arguments.threads,
         n_threads_batch=arguments.threads,

@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 
 _KEY_VARIABLE = "LLAMACPP_EXT_API_KEY"
 _LOCAL_PARALLEL = 16
+# The bridges take their context from the model. This only bounds the text that is worth tokenizing.
+_BRIDGE_CONTEXT = 1 << 17
 _SERVER_OPTIONS = ("server_api_key", "timeout")
 
 
@@ -88,9 +90,13 @@ def _local(arguments: Namespace) -> Backend:
     from .._serve.backends import Local
 
     model = models.load(arguments)
-    model.vocabulary()
+    model.vocabulary()  # A vocabulary that cannot be used fails now, and the first request need not wait for it.
+    is_llamacpp = arguments.backend in (None, "llamacpp")
     name = PurePath(os.path.abspath(arguments.model)).name if os.path.exists(arguments.model) else arguments.model
-    return Local(name, arguments.parallel or _LOCAL_PARALLEL, model.bound("generate"), model.bound("stream"))
+    context_size = arguments.context or (models.DEFAULT_CONTEXT if is_llamacpp else _BRIDGE_CONTEXT)
+    return Local(
+        name, arguments.parallel or _LOCAL_PARALLEL, context_size, model.bound("generate"), model.bound("stream")
+    )
 
 
 def _remote(arguments: Namespace) -> Backend:

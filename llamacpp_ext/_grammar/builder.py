@@ -10,6 +10,7 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import replace
 
+from .._work import checkpoint
 from . import constructors
 from .nodes import (
     EMPTY,
@@ -107,6 +108,7 @@ class Builder:
 
     def _shared(self, node: Node) -> Node:
         """The first node made that equals `node`, inside a nameless rule if it is nested too deeply."""
+        checkpoint()
         key: Hashable
         if type(node) is Sequence and node.parts:
             key = Sequence, (parts := node.parts)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Callable, Generator, Iterator
 from contextlib import closing
 from dataclasses import dataclass
@@ -9,11 +10,15 @@ from typing import Any, Protocol, TypeAlias, cast
 
 from .._client.pool import Pool, model_file
 from .._client.server import Server
+from .._errors import BudgetError
+from .._generation.arguments import Prompt
 from .._generation.result import Result
 from .._work import checkpoint
 from .jobs import Output
 
 Show: TypeAlias = Callable[[Result[Any]], object]
+
+_MOST_CHARACTERS_A_TOKEN = 32
 
 
 class Backend(Protocol):
@@ -34,11 +39,15 @@ class Local:
 
     name: str
     capacity: int
+    context_size: int
     generate: Callable[..., Result[Any]]
     stream: Callable[..., Iterator[Result[Any]]]
 
     def run(self, output: Output, show: Show | None) -> Result[Any]:
         prompt, spec, options = output
+        # The model waits while a prompt is tokenized, so one that has no chance is refused before that.
+        if (size := _characters(prompt)) > _MOST_CHARACTERS_A_TOKEN * self.context_size:
+            raise BudgetError(f"The prompt has {size:,} characters, far more than the context holds. Shorten it.")
         if show is None:  # Only an output that nobody has seen can go back and mend a value.
             return self.generate(prompt, spec, parallel=self.capacity, **options)
         return _last(self.stream(prompt, spec, parallel=self.capacity, **options), show)
@@ -79,6 +88,10 @@ class Remote:
     def _learn_name(self, servers: list[Server]) -> None:
         if self._name is None and servers:
             self._name = model_file(servers) or ""
+
+
+def _characters(prompt: Prompt) -> int:
+    return len(prompt if isinstance(prompt, str) else json.dumps(prompt, ensure_ascii=False))
 
 
 def _last(results: Iterator[Result[Any]], show: Show) -> Result[Any]:

@@ -36,9 +36,8 @@ _COMPILERS: dict[str, Callable[[Any], Constraint[Any] | None]] = {
 
 
 def constraint_of(request: Request) -> Constraint[Any] | None:
-    is_text = request.response_format == {"type": "text"}
     sources = {
-        "response_format": None if is_text else _with_description_inside(request.response_format),
+        "response_format": _with_description_inside(_unless_text(request.response_format)),
         "grammar": request.grammar,
         "json_schema": request.json_schema,
         **_structured(request.structured_outputs),
@@ -87,6 +86,16 @@ def _structured(outputs: StructuredOutputs | None) -> dict[str, Any]:
         "structured_outputs.json": None if schema is None else [schema, whitespace],
         **{f"structured_outputs.{name}": getattr(outputs, name) for name in ("regex", "choice", "grammar")},
     }
+
+
+def _unless_text(response_format: dict[str, Any] | None) -> dict[str, Any] | None:
+    """A schema under the wrong type would go unenforced."""
+    match response_format:
+        case {"type": "text", "schema": dict()} | {"type": "text" | "json_object", "json_schema": dict()}:
+            raise ApiError('response_format has a schema, so its type must be "json_schema".', "response_format")
+        case {"type": "text"}:
+            return None
+    return response_format
 
 
 def _with_description_inside(response_format: dict[str, Any] | None) -> dict[str, Any] | None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, Literal, TypeVar
+from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import AliasChoices, BaseModel, ConfigDict, Field, ValidationError, model_validator
 from pydantic_core import ErrorDetails, from_json
@@ -90,11 +90,11 @@ class Request(Fields):
     min_p: float | None = Field(None, ge=0, le=1)
     seed: int | None = None
     repeat_penalty: float | None = Field(
-        None, gt=0, validation_alias=AliasChoices("repeat_penalty", "repetition_penalty")
+        None, ge=0.001, le=1000, validation_alias=AliasChoices("repeat_penalty", "repetition_penalty")
     )
     presence_penalty: float | None = Field(None, ge=-2, le=2)
     frequency_penalty: float | None = Field(None, ge=-2, le=2)
-    logit_bias: dict[str, float] | None = None
+    logit_bias: dict[str, Annotated[float, Field(ge=-100, le=100)]] | None = None
     stop: str | list[str] | None = None
     response_format: dict[str, Any] | None = None
     grammar: str | None = None

@@ -45,8 +45,11 @@ def _message(given: Message, place: str, images: list[Image]) -> Message:
         if given.get(key) is not None:
             message[name] = _text(given[key], f"{place}.{key}")
     if calls := given.get("tool_calls"):
-        if role != "assistant" or not isinstance(calls, list):
-            raise ApiError(f"{place}.tool_calls must be a list, in an assistant's message.", f"{place}.tool_calls")
+        place = f"{place}.tool_calls"
+        if role != "assistant" or not isinstance(calls, list) or not all(isinstance(call, dict) for call in calls):
+            raise ApiError(f"{place} must be a list of objects, in an assistant's message.", place)
+        for index, call in enumerate(calls):
+            _text(call.get("id") or "", f"{place}.{index}.id")
         message["tool_calls"] = calls
     return message
 

@@ -108,7 +108,12 @@ def test_slow_schemas_hold_up_no_other_request(tiny):
 
 @pytest.mark.parametrize(
     ("param", "source"),
-    [("json_schema", COSTLY), ("structured_outputs.grammar", "start: /[ab]*a[ab]{12}/ /[ab]*b[ab]{12}/")],
+    [
+        ("json_schema", COSTLY),
+        ("grammar", "root ::= " + " | ".join(f'"w{number}" root?' for number in range(20_000))),
+        ("structured_outputs.grammar", "start: /[ab]*a[ab]{12}/ /[ab]*b[ab]{12}/"),
+    ],
+    ids=["schema", "GBNF", "Lark"],
 )
 def test_compiling_has_a_limit_of_time(param, source, monkeypatch):
     monkeypatch.setattr(compiling, "MOST_SECONDS", 0.01)
