@@ -23,6 +23,7 @@ typedef struct {
     uint32_t lexemes;    /* of the current task */
     uint32_t *undecided; /* a mask, or NULL */
     uint32_t only_token; /* the one that matters, or LX_NONE */
+    bool has_passed;     /* a FRESH position, before the current task */
 } walker;
 
 static inline void add_tokens(walker *k, lx_tokens tokens) {
@@ -58,8 +59,9 @@ static inline void add_task(walker *k, lx_cursor cursor, lx_item_set *state) {
         return;
     }
     uint64_t node = (uintptr_t)cursor.node;
-    lx_item mark = {state, (uint32_t)node, (uint32_t)(node >> 32), 0, 0};
-    if (lx_seen_add(&k->w->walked, &mark)) LX_PUSH(k->w->tasks, (lx_walk_task){cursor, state, k->lexemes});
+    bool has_passed = k->has_passed || k->w->fresh_flags;
+    lx_item mark = {state, (uint32_t)node, (uint32_t)(node >> 32), has_passed, 0};
+    if (lx_seen_add(&k->w->walked, &mark)) LX_PUSH(k->w->tasks, (lx_walk_task){cursor, state, k->lexemes, has_passed});
 }
 
 /* The state after an item's terminal. */
@@ -345,13 +347,13 @@ static void decide_the_rest(walker *k, lx_item_set *state) {
 
 static uint64_t walk(lx_tables *tables, lx_item_set *state, bool by_item, uint32_t only_token) {
     lx_workspace *w = tables->workspace;
-    walker k = {tables, tables->vocabulary, w, by_item, false, 0, 0, NULL, only_token};
+    walker k = {tables, tables->vocabulary, w, by_item, false, 0, 0, NULL, only_token, false};
     lx_seen_reset(&w->walked);
-    w->fresh_flags = 0;
+    unsigned passed = 0;
     w->tasks.size = w->pairs.size = w->runs.size = w->singles.size = w->successors.size = 0;
-    for (lx_walk_task task = {k.vocabulary->trie, state, 0};; task = w->tasks.at[--w->tasks.size]) {
+    for (lx_walk_task task = {k.vocabulary->trie, state, 0, false};; task = w->tasks.at[--w->tasks.size]) {
         lx_spend(&tables->work, 4 * (size_t)task.state->size);
-        k.lexemes = task.lexemes;
+        k.lexemes = task.lexemes, k.has_passed = task.has_passed, w->fresh_flags = 0;
         for (const lx_item *item = task.state->items; item < task.state->items + task.state->size; item++) {
             lx_position_kind kind = lx_position_of(tables, item)->kind;
             if (kind == LX_LEXEME) walk_lexeme(&k, item, task.cursor);
@@ -360,13 +362,15 @@ static uint64_t walk(lx_tables *tables, lx_item_set *state, bool by_item, uint32
             else if (kind == LX_TOKEN && task.cursor.node == k.vocabulary->trie.node) walk_token(&k, item);
         }
         lx_require(w->runs.size + w->singles.size / 8 + 4 * w->successors.size <= LX_MAX_STEP_WORK / 4, LX_LIMIT);
+        passed |= w->fresh_flags | (w->fresh_flags && task.has_passed ? LX_PASSES_TWO : 0);
         if (!w->tasks.size) break;
         if (w->walked.size > lx_most_exits(k.vocabulary) && may_set_aside(tables)) {
             memset(undecided_tokens(&k), 0xFF, k.vocabulary->words * sizeof *k.undecided);
             break;
         }
     }
-    if (k.undecided) decide_the_rest(&k, state), w->fresh_flags = tables->network.fresh_flags;
+    if (k.undecided) decide_the_rest(&k, state), passed = tables->network.fresh_flags | LX_PASSES_TWO;
+    w->fresh_flags = tables->network.fresh_flags ? passed : 0;
     lx_require(!k.lacks_options, LX_NEEDS_OPTIONS);
     return k.farthest;
 }

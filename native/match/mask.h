@@ -5,6 +5,9 @@
 
 #include "match/tables.h"
 
+/* In a mask's fresh_flags: one token may pass FRESH positions at two of its bytes. */
+enum { LX_PASSES_TWO = 1 << 8 };
+
 /* A union of single tokens and of runs, which are token sets shared with spans and tries. Bit masks come first. */
 typedef struct lx_mask {
     uint64_t farthest; /* an upper bound on the distance after any allowed token */

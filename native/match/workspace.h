@@ -42,6 +42,7 @@ typedef struct {
     lx_cursor cursor;
     lx_item_set *state;
     uint32_t lexemes; /* that these tokens have left so far */
+    bool has_passed;  /* a FRESH position */
 } lx_walk_task;
 
 /* An item without its count and context, and its rank among the items at that place. */
