@@ -33,7 +33,7 @@ class Character(BaseModel):
 
 def main(model_path: str) -> None:
     llm = lx.Llama(model_path, verbose=False)
-    text = "Roland is a knight aged 34, with a strength of 17. He wears plate armor, and his weapon is a mace."
+    text = "Roland is a knight aged 34. He wears leather armor, fights with a sword, and has a strength of 17."
     result = lx.extract(llm, text, Character, max_tokens=200)
     print(result.value.model_dump_json(indent=2))
 

@@ -63,7 +63,7 @@ def test_the_examples_run(name, capsys, monkeypatch):
     output = capsys.readouterr().out
     if name == "character":
         assert Character.model_validate_json(output) == Character(
-            name="Roland", age=34, armor="plate", weapon="mace", strength=17
+            name="Roland", age=34, armor="leather", weapon="sword", strength=17
         )
     else:
         fixed, narrowed = output.splitlines()

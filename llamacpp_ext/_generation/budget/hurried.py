@@ -14,9 +14,14 @@ from ..._places import Place, TokenOffsets, innermost
 from ..model import shared_length
 from ..result import Result
 
+_EMPTY = ('""', "[]", "{}", "null")
+
 
 def steered_values(constraint: Constraint[Any], matcher: Matcher) -> list[str]:
-    """The values of a finished matcher's text in which the budget removed the model's best token."""
+    """The values of a finished matcher's text in which the budget removed the model's best token.
+
+    The empty values after the first of them count too: a model that sees one starved value tends to write more.
+    """
     if not (wishes := matcher._wishes):
         return []
     spelling, text = matcher._vocabulary._spelling, matcher.text
@@ -25,6 +30,8 @@ def steered_values(constraint: Constraint[Any], matcher: Matcher) -> list[str]:
     for position, wish in wishes.items():
         wished = b"".join([*pieces[:position], spelling(wish)]).decode(errors="replace")
         pointers += _thwarted(text, places, wished, min(offsets[position + 1], len(text)))
+    start = min((place.start for place in places if place.is_scalar and place.pointer in pointers), default=len(text))
+    pointers += (each.pointer for each in places if each.start > start and text[each.start : each.end] in _EMPTY)
     return list(dict.fromkeys(pointers))
 
 
