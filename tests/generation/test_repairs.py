@@ -1,6 +1,6 @@
 import json
 from datetime import date, datetime
-from typing import Literal
+from typing import Annotated, Literal
 from unittest.mock import patch
 
 import pytest
@@ -34,6 +34,8 @@ class Point(BaseModel):
         (str, '"C:\\Users"', "C:\\Users"),
         (str, "null", ""),
         (str | None, "None", None),
+        (Annotated[str, Field(max_length=10)], '"Room 12 of the inn"', "Room 12 of"),
+        (Annotated[str, Field(pattern="^[^A-Z]*$")], '"hello World"', "hello world"),
         (int, '"7"', 7),
         (int, '"seven"', 7),
         (int, "7.0", 7),
@@ -174,3 +176,11 @@ def test_a_required_quote_keeps_the_part_that_the_source_has():
 )
 def test_other_digits_and_parts_of_words_are_no_near_quotes(source, wish):
     assert list(near_quotes(source, wish)) == []
+
+
+def test_a_long_source_is_quoted_and_repaired():
+    source = " ".join(f'line {number} "東京"\n' for number in range(6000))
+    model = Scripted('{"nullable": "LINE 5999 東京", "several": ["line 7", "lines"], "last": 1}', context_size=10**6)
+    result = model.extract(source, Quoted, max_tokens=200)
+    assert (result.value.nullable, result.value.several) == ('line 5999 "東京', ["line 7"])
+    assert source[slice(*result.spans["/nullable"])] == result.value.nullable

@@ -36,7 +36,9 @@ def site_at_end(constraint: Constraint[Any], text: str, wanted: str) -> Site | N
             # A token such as `",` may end the value as it should, and be refused for what follows.
             ended = wanted.partition(",")[0]
             is_fine = "," in wanted and any(is_viable(text + ended + closer) for closer in "}]")
-            return _member_site(constraint, text + ended) if is_fine else site_of(text, places, last)
+            if is_fine:
+                return _member_site(constraint, text + ended)
+            return None if _is_only_too_long(constraint, text, last, wanted) else site_of(text, places, last)
     # A composition finds its places only in a text that it can complete.
     for opening in '"[{tfn-0123456789':
         if is_viable(text + opening):
@@ -45,6 +47,13 @@ def site_at_end(constraint: Constraint[Any], text: str, wanted: str) -> Site | N
                 return site_of(text, longer, longer[-1])
             break
     return _member_site(constraint, text)
+
+
+def _is_only_too_long(constraint: Constraint[Any], text: str, value: Place, wanted: str) -> bool:
+    """Whether a string of free text has reached its greatest length. Its beginning then says the most."""
+    if value.kind != "string" or "\\" in text[-1] + wanted:
+        return False
+    return all(constraint._scanner.is_viable(text[: value.start + 1] + character) for character in {"~", *wanted})
 
 
 def site_of(text: str, places: list[Place], place: Place) -> Site:
