@@ -41,7 +41,7 @@ def confidence_of(constraint: Constraint[Any] | None, text: str, steps: list[Ste
     pieces, data = [step.piece for step in steps], text.encode()
     if not steps or not b"".join(pieces).startswith(data):
         return None
-    starts, scanner = [0, *accumulate(map(len, pieces))], constraint and text_scanner(constraint)
+    starts, scanner = [0, *accumulate(map(len, pieces))], None if constraint is None else text_scanner(constraint)
 
     def is_allowed(before: bytes, piece: bytes) -> bool:
         """An end token has no bytes."""

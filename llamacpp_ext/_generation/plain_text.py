@@ -53,7 +53,8 @@ class _PlainTextModel:
         for mark, content in reversed(contents.items()):
             tokens = _with_content(vocabulary, tokens, mark.encode(), content)
         # A host may keep the same list under a second name.
-        return replace(encoded, **{name: tokens for name, held in vars(encoded).items() if held is encoded.tokens})
+        changed: dict[str, Any] = {name: tokens for name, held in vars(encoded).items() if held is encoded.tokens}
+        return replace(encoded, **changed)
 
 
 def _controls(vocabulary: Vocabulary, tokens: list[int]) -> list[int]:

@@ -107,7 +107,7 @@ class Shortener:
 
     def _without_whitespace(self, text: str, places: list[Place]) -> str:
         """A style with fixed spaces keeps them."""
-        parts, done = [], 0
+        parts, done = list[str](), 0
         for place in places:
             if place.is_json and place.start >= done:
                 before = text[done : place.start]
@@ -189,7 +189,7 @@ class Shortener:
             for each in edits
             for place, new in each.items()
         )
-        parts, done = [], 0
+        parts, done = list[str](), 0
         for start, _, end, new in changes:
             if start >= done:
                 parts += (self.compact[done:start], new)
