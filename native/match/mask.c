@@ -362,14 +362,15 @@ static uint64_t walk(lx_tables *tables, lx_item_set *state, bool by_item, uint32
             else if (kind == LX_TOKEN && task.cursor.node == k.vocabulary->trie.node) walk_token(&k, item);
         }
         lx_require(w->runs.size + w->singles.size / 8 + 4 * w->successors.size <= LX_MAX_STEP_WORK / 4, LX_LIMIT);
-        passed |= w->fresh_flags | (w->fresh_flags && task.has_passed ? LX_PASSES_TWO : 0);
+        passed |= w->fresh_flags;
+        if (task.has_passed) passed |= LX_READS_ON | (w->fresh_flags ? LX_PASSES_TWO : 0);
         if (!w->tasks.size) break;
         if (w->walked.size > lx_most_exits(k.vocabulary) && may_set_aside(tables)) {
             memset(undecided_tokens(&k), 0xFF, k.vocabulary->words * sizeof *k.undecided);
             break;
         }
     }
-    if (k.undecided) decide_the_rest(&k, state), passed = tables->network.fresh_flags | LX_PASSES_TWO;
+    if (k.undecided) decide_the_rest(&k, state), passed = tables->network.fresh_flags | LX_READS_ON | LX_PASSES_TWO;
     w->fresh_flags = tables->network.fresh_flags ? passed : 0;
     lx_require(!k.lacks_options, LX_NEEDS_OPTIONS);
     return k.farthest;

@@ -5,8 +5,8 @@
 
 #include "match/tables.h"
 
-/* In a mask's fresh_flags: one token may pass FRESH positions at two of its bytes. */
-enum { LX_PASSES_TWO = 1 << 8 };
+/* In a mask's fresh_flags: a token may go on after it passes a FRESH position, and it may pass a second one. */
+enum { LX_READS_ON = 1 << 8, LX_PASSES_TWO = 1 << 9 };
 
 /* A union of single tokens and of runs, which are token sets shared with spans and tries. Bit masks come first. */
 typedef struct lx_mask {

@@ -107,9 +107,10 @@ void lx_find_suspects(lx_tables *tables, lx_history history, lx_item_set *state,
     }
     if (lx_risks(outside) && passed) suspect(&q, punctuated[LX_WITH_STRING]);
 
-    /* A comma begins a value that is at risk, whatever was before. */
-    if ((lx_watch_flags(history.watch) | passed) & LX_MAY_RUN_OUT)
+    /* A comma begins a value that is at risk, if a value was checked before it: in the text, or in the same token. */
+    unsigned checked = lx_watch_flags(history.watch);
+    if (!checked && !(passed & LX_READS_ON)) return;
+    if ((checked | passed) & LX_MAY_RUN_OUT)
         suspect(&q, punctuated[is_inside_strings(tables, state) ? LX_WITH_COMMA_AFTER_QUOTE : LX_WITH_COMMA]);
-    else if (passed && (lx_watch_flags(history.watch) || passed & LX_PASSES_TWO))
-        suspect(&q, punctuated[LX_WITH_STRING_AFTER_COMMA]);
+    else if (passed && (checked || passed & LX_PASSES_TWO)) suspect(&q, punctuated[LX_WITH_STRING_AFTER_COMMA]);
 }
