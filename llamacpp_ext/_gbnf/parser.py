@@ -248,9 +248,9 @@ class _Parser:
         return found[0]
 
     def _skip(self, pattern: re.Pattern[str]) -> str:
-        """The character that follows, or "" at the end."""
-        self._take(pattern)
-        return self.text[self.at : self.at + 1]
+        """The character that follows, or "" at the end. The pattern may match no text."""
+        at = self.at = pattern.match(self.text, self.at).end()  # type: ignore[union-attr]
+        return self.text[at : at + 1]
 
     def _accept(self, expected: str) -> bool:
         found = self.text.startswith(expected, self.at)

@@ -55,6 +55,7 @@ _UNIFORM_BLOCKS = (
     *((_END_OF_LETTERS, 0xDFFFF), (0xE1000, 0xEFFFF), (0xFFFFE, 0xFFFFF), (0x10FFFE, 0x10FFFF)),  # Unassigned.
     *((0xF0000, 0xFFFFD), (0x100000, 0x10FFFD)),  # For private use.
 )
+_BLOCK = 0x1200
 _END_OF_CASES = 0x20000
 _STEPS_PER_LOOKUP = 100
 _STEPS_PER_PROPERTY = 4_000
@@ -109,8 +110,14 @@ def _characters(start: int, end: int) -> str:
 
 @cache
 def _python_set(letter: str) -> Ranges:
-    runs = re.finditer(rf"\{letter}\{letter}*", _characters(0, _END_OF_LETTERS))
-    return tuple((run.start(), run.end() - 1) for run in runs)
+    """Decodes small blocks, since the fresh memory for one long text would take as long as the search."""
+    find = re.compile(rf"\{letter}\{letter}*").finditer
+    starts = (*range(0, 0xD800, _BLOCK), *range(0xF800, _END_OF_LETTERS, _BLOCK))
+    return merged(
+        (start + run.start(), start + run.end() - 1)
+        for start in starts
+        for run in find(_characters(start, start + _BLOCK))
+    )
 
 
 @cached

@@ -91,3 +91,15 @@ def test_the_work_of_a_step_does_not_grow_with_the_text():
         works.append(lib.lx_tables_latest_work(tables._native.pointer))
         matcher.advance(ord("a"))
     assert max(works[500:]) <= 2 * max(works[:500])
+
+
+def test_a_list_written_as_two_lists_is_a_loop():
+    doubled, looped = (
+        lx.gbnf(f'root ::= {rule}\nitem ::= [a-z]{{1,9}} " "?') for rule in ("root root | item", "item+")
+    )
+    vocabulary, works = wordy_vocabulary(random.Random(0)), []
+    for constraint in (doubled, looped):
+        tables = constraint.compile(vocabulary)
+        works.append(hunt_slow_steps.walk(tables, random.Random(0), 40, budgeted=False)[0])
+        assert constraint.matches("a" * 40 + " b") and not constraint.matches("a  b")
+    assert works[0] <= 2 * works[1] + 1000

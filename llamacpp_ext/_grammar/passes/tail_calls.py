@@ -19,7 +19,12 @@ _MOST_COPIED = 300_000
 def loop_tail_calls(root: Node, builder: Builder) -> None:
     """Changes a plain grammar in place. Each rule gets a copy of its cycle's automaton, up to a limit on their size."""
     groups: dict[Node, list[Edge]] = {}
-    for members, cyclic in components(reachable((root,), children), tail_children):
+    nodes = []
+    for node in reachable((root,), children):
+        if type(node) is Rule:
+            _call_once(node, builder)
+        nodes.append(node)
+    for members, cyclic in components(nodes, tail_children):
         if cyclic:
             edges = list(_edges(members, builder))
             groups.update((rule, edges) for rule in members if type(rule) is Rule)
@@ -28,6 +33,15 @@ def loop_tail_calls(root: Node, builder: Builder) -> None:
         if type(node) is Rule and node in groups and copied + len(groups[node]) <= _MOST_COPIED:
             copied += len(groups[node])
             node.body = as_graph(builder, [(START, EMPTY, node), *groups[node]])
+
+
+def _call_once(rule: Rule, builder: Builder) -> None:
+    """Writes `a ::= b a*` as the tail call `a ::= b a?`. The texts are the same, and no longer nest in every way."""
+    body = rule.body
+    if type(body) is Sequence and body.parts and type(last := body.parts[-1]) is Repeat and not last.min:
+        called = last.body
+        if called is rule or (type(called) is Rule and called.body is rule):
+            rule.body = builder.sequence(*body.parts[:-1], builder.optional(called))
 
 
 def tail_children(node: Node) -> tuple[Node, ...]:
