@@ -11,7 +11,7 @@
 
 #include "match/memory.h"
 
-enum { LONGEST_COPIED_RUN = 6, MOST_MASKS = 3, MOST_LEXEMES_LEFT = 4 };
+enum { LONGEST_COPIED_RUN = 6, MOST_MASKS = 3, MOST_LEXEMES_LEFT = 4, FEW_PARTS = 4, MANY_TOKENS = 128 };
 
 typedef struct {
     lx_tables *tables;
@@ -129,9 +129,9 @@ static void walk_blocks(walker *k, const lx_item *item, lx_cursor cursor, uint32
     }
 }
 
-/* Whether a good part of the vocabulary lies below the pairs that are queued. */
+/* Whether many tokens lie below the pairs that are queued. */
 static bool has_many_tokens(const walker *k, const uint32_t *ids) {
-    size_t count = 0, many = k->vocabulary->size / 64;
+    size_t count = 0, many = LX_MIN(k->vocabulary->size / 64, (uint32_t)MANY_TOKENS);
     for (size_t at = 0; at < k->w->pairs.size && count <= many; at++)
         count += lx_ids_under(ids, k->w->pairs.at[at].token).count;
     return count > many;
@@ -157,7 +157,8 @@ static void walk_heads(walker *k, lx_item item, lx_cursor cursor) {
     bool is_plain = bound != LX_NEVER && k->vocabulary->has_all_bytes;
     if (bound != LX_NEVER) k->farthest = LX_MAX(k->farthest, lx_add_distances(bound, list->longest));
     lx_pair_children(&w->pairs, (lx_node_pair){cursor.node, literals + item.at});
-    if (is_plain && !k->by_item && end - first > LX_BLOCK_PARTS && lx_has_spare_room(memory) &&
+    bool is_long = list->part_count > LX_BLOCK_PARTS && list->live_count == list->part_count;
+    if (is_plain && is_long && !k->by_item && end - first > FEW_PARTS && lx_has_spare_room(memory) &&
         has_many_tokens(k, cursor.ids)) {
         w->pairs.size = 0;
         walk_blocks(k, &item, cursor, first, end);

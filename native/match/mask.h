@@ -32,7 +32,7 @@ void lx_write_mask(const lx_vocabulary *vocabulary, const lx_mask *mask, uint32_
 const lx_span *lx_item_span(lx_tables *tables, const lx_item *item, lx_cursor cursor, bool by_state,
                             lx_item_set **follow);
 
-/* The tokens that end inside the unused heads of a block of parts, and where such a head ends inside a token. */
+/* The tokens that end inside the unused heads of a block of parts, and where any of its heads ends inside a token. */
 typedef struct {
     lx_tokens tokens;
     const lx_node_pair *head_ends;
@@ -40,7 +40,8 @@ typedef struct {
     bool is_known;
 } lx_block_tokens;
 
-/* For a list item whose memory has spare room, the block that begins with the part `first`. */
+/* For a list item whose memory has spare room and whose parts can all be completed, the block that begins with the part
+ * `first`. */
 const lx_block_tokens *lx_block_tokens_of(lx_tables *tables, const lx_item *item, lx_cursor cursor, uint32_t first);
 
 /* Reads each text token of the mask `tokens` from `state`, and clears those that are not allowed. Returns the greatest

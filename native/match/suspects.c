@@ -71,6 +71,20 @@ static bool suspect_tracks(const inquiry *q, const lx_values *values, bool takes
     return true;
 }
 
+/* The tokens whose first two quotes enclose one of `values`. */
+static void suspect_whole_strings(const inquiry *q, const lx_values *values) {
+    lx_tokens tokens = q->tables->vocabulary->punctuated[LX_WITH_STRING];
+    for (const uint32_t *token = tokens.ids; token < tokens.ids + tokens.count; token++) {
+        if (!lx_has_bit(q->allowed, *token)) continue;
+        lx_string text = lx_token_text(q->tables->vocabulary, *token);
+        const uint8_t *at = memchr(text.bytes, '"', text.size), *end = text.bytes + text.size;
+        lx_track track = {.values = values};
+        while (follow_track(&track, *at) && ++at < end && (*at != '"' || track.escape.size)) continue;
+        if (track.values && at < end && lx_values_descend(track.values, &(uint8_t){LX_KEY_END}, 1))
+            LX_PUSH(q->tables->workspace->suspects, *token);
+    }
+}
+
 static bool suspect_tracks_at_risk(const inquiry *q) {
     bool is_on_track = false;
     for (const lx_container *open = &q->history.watch->inside; open && lx_risks(open); open = open->outer)
@@ -105,7 +119,7 @@ void lx_find_suspects(lx_tables *tables, lx_history history, lx_item_set *state,
     } else if (lx_own_risks(inside) && passed) {
         suspect_tracks(&q, inside->values, false);
     }
-    if (lx_risks(outside) && passed) suspect(&q, punctuated[LX_WITH_STRING]);
+    if (lx_own_risks(outside) && passed) suspect_whole_strings(&q, outside->values);
 
     /* A comma begins a value that is at risk, if a value was checked before it: in the text, or in the same token. */
     unsigned checked = lx_watch_flags(history.watch);

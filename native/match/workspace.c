@@ -25,7 +25,7 @@ void lx_workspace_free(lx_workspace *w) {
             w->undecided.at, w->head_ends.at, w->folded.at);
     for (int depth = 0; depth < LX_DEEPEST_UNION; depth++) LX_FREE(w->united[depth].at, w->ranked[depth].at);
     LX_FREE(w->ahead.at, w->waypoints.at, w->queue.at, w->ways.marks, w->way.at, w->tracks.at, w->suspects.at,
-            w->sharers.at, w->stops.at);
+            w->sharers.at, w->stops.at, w->head_tokens.at);
     lx_value_free(&w->value);
     lx_arena_free(&w->trials);
     lx_span_scratch_free(&w->spans);

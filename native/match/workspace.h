@@ -112,6 +112,12 @@ typedef struct {
     LX_VECTOR(lx_tokens) runs;
     LX_VECTOR(lx_successor) successors;
     lx_words singles, bits, excepted;
+    /* blocks.c: a token, and the parts of a block whose heads it may be in */
+    LX_VECTOR(struct lx_head_token {
+        uint32_t token;
+        uint8_t first;
+        uint8_t end;
+    }) head_tokens;
     /* cheapest_literal.c: a node of the literals, the token that led there from its parent, and the bytes so far */
     LX_VECTOR(struct lx_stop {
         uint32_t node;

@@ -50,10 +50,10 @@ def write_programs(folder, random_count):
     constraints = [
         lx.json_schema(RECORD, extra_keys=True),
         lx.json_schema(True),
-        lx.json_schema(REMEMBERING, extra_keys=True, key_order="any"),
         lx.thinking(lx.choice(["a", "ab", "é"]), max_tokens=5),
         lx.regex(r"( ?[a-z]+){2,3}\d{3,}"),
         lx.gbnf('root ::= root root | "{" root "}" | " "? [a-z]+'),
+        lx.json_schema(REMEMBERING, extra_keys=True, key_order="any"),
         *(Raw(random_grammar(rng)) for _ in range(random_count)),
     ]
     paths = [folder / f"program-{index}" for index in range(len(constraints))]
