@@ -133,6 +133,10 @@ def supervised(supervisor: Callable[[], object]) -> Iterator[None]:
         _supervisor.reset(token)
 
 
+def is_supervised() -> bool:
+    return _supervisor.get() is not None
+
+
 def checkpoint() -> None:
     supervisor = _supervisor.get()
     if supervisor is not None:

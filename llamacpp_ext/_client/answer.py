@@ -20,6 +20,7 @@ from .._generation.options import Settings
 from .._generation.result import Result
 from .._generation.stops import Stops
 from .._quotes import spans_of
+from .._work import checkpoint
 from .confidence import Step, confidence_of
 from .endpoints import Piece
 
@@ -56,6 +57,7 @@ class Answer:
         can_go_on = (lambda _: True) if self._scanner is None else self._scanner.prefix_checker()
         shown, searched, fault = "", 0, None
         for piece in pieces:
+            checkpoint()
             # A fault waits for one more piece, since a server started with --special spells out its end token.
             if fault is not None and not piece.is_last:
                 raise self._violation(fault)

@@ -28,6 +28,7 @@ from .._generation.outcomes import in_threads
 from .._generation.result import Result
 from .._generation.stops import Stops
 from .._spec import as_constraint
+from .._work import is_supervised
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -206,7 +207,8 @@ class Server:
             # The server would cut at a stop string wherever it falls, so they are looked for here, in a stream.
             own = settings if is_answer else Settings()
             stops = Stops(own.stop, constraint)
-            body = body | {"stream": stream or bool(stops)} | ({"n_probs": LISTED_TOKENS} if own.confidence else {})
+            is_stream = stream or bool(stops) or is_supervised()  # Only a stream can be broken off at a checkpoint.
+            body = body | {"stream": is_stream} | ({"n_probs": LISTED_TOKENS} if own.confidence else {})
             if constraint is None:
                 pieces = request_pieces(connection, prompt, body)
             else:

@@ -13,7 +13,6 @@ from .._client.server import Server
 from .._errors import BudgetError
 from .._generation.arguments import Prompt
 from .._generation.result import Result
-from .._work import checkpoint
 from .jobs import Output
 
 Show: TypeAlias = Callable[[Result[Any]], object]
@@ -69,25 +68,25 @@ class Remote:
 
     def run(self, output: Output, show: Show | None) -> Result[Any]:
         """An output moves to another server unless a part of it has been shown."""
+        prompt, spec, options = output
         is_unseen = True
 
         def pass_on(result: Result[Any]) -> None:
             nonlocal is_unseen
+            is_unseen = False
             if show is not None:
-                is_unseen = False
                 show(result)
 
         def ask(server: Server) -> Result[Any]:
-            # Only a stream can be broken off when the client leaves.
-            result = _last(server.stream(output.prompt, output.spec, **output.options), pass_on)
             self._learn_name([server])
-            return result
+            if show is None:
+                return server.generate(prompt, spec, **options)
+            return _last(server.stream(prompt, spec, **options), pass_on)
 
         return self._pool.run(ask, may_repeat=lambda: is_unseen)
 
     def _learn_name(self, servers: list[Server]) -> None:
-        if self._name is None and servers:
-            self._name = model_file(servers) or ""
+        self._name = self._name or model_file(servers)
 
 
 def _characters(prompt: Prompt) -> int:
@@ -97,6 +96,5 @@ def _characters(prompt: Prompt) -> int:
 def _last(results: Iterator[Result[Any]], show: Show) -> Result[Any]:
     with closing(cast("Generator[Result[Any], None, None]", results)):
         while (result := next(results)).finish_reason is None:
-            checkpoint()
             show(result)
         return result
