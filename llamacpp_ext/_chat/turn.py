@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import random
 import string
+import weakref
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 from typing import Any, NamedTuple
 
 from .._automata import ANY_TEXT, determinize, difference, intersect
@@ -69,7 +70,8 @@ class Turn(Constraint[Any]):
         self._marker = calls.marker if calls and shape.answer is None and not shape.header else ""
         """What ends free text and begins the calls, in a format where they can follow it."""
         self.answer = shape.answer or self._free_text()
-        self.parts = lru_cache(2)(self._parts)
+        # Through a proxy, since a cycle would keep the turn's tables until the next full collection.
+        self.parts = lru_cache(2)(partial(Turn._parts, weakref.proxy(self)))
 
         footer = optional(sequence(gap(2), self._text(shape.footer.strip()))) if shape.footer else nodes.EMPTY
         if calls is not None and shape.must_call:

@@ -50,7 +50,7 @@ class Exchange(Response):
         except ClientDisconnect:
             return
         # The place is free by now, so the client's next request finds it.
-        ending = self._ending
+        ending, self._ending = self._ending, None
         if isinstance(ending, ApiError) and self._is_streaming:
             await self._send_events(send, [ending.body()], is_last=True)
         elif isinstance(ending, ApiError):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import os
 import signal
 import socket
@@ -45,6 +46,11 @@ class _Server(uvicorn.Server):
 
 def serve(app: ASGIApp, listener: socket.socket) -> None:
     sys.setswitchinterval(_SWITCH_INTERVAL)
+    # A request that fails or is cancelled leaves cycles, which hold its body and its tables. With all that is loaded by
+    # now set aside, full collections are short and can come often.
+    gc.freeze()
+    gc.collect()
+    gc.set_threshold(700, 3, 1)
     config = uvicorn.Config(app, log_config=None, lifespan="off", ws="none", timeout_keep_alive=_KEEP_ALIVE_SECONDS)
     server = _Server(config)
     for number in (signal.SIGINT, signal.SIGTERM):  # A signal may come before uvicorn has set its handlers.
