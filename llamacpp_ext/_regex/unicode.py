@@ -110,14 +110,11 @@ def _characters(start: int, end: int) -> str:
 
 @cache
 def _python_set(letter: str) -> Ranges:
-    """Decodes small blocks, since the fresh memory for one long text would take as long as the search."""
-    find = re.compile(rf"\{letter}\{letter}*").finditer
+    """Skips the surrogates and private use. Matching the gaps too is quicker than searching past them."""
+    find = re.compile(rf"\{letter.upper()}*(\{letter}*)").finditer
     starts = (*range(0, 0xD800, _BLOCK), *range(0xF800, _END_OF_LETTERS, _BLOCK))
-    return merged(
-        (start + run.start(), start + run.end() - 1)
-        for start in starts
-        for run in find(_characters(start, start + _BLOCK))
-    )
+    runs = ((start, *run.span(1)) for start in starts for run in find(_characters(start, start + _BLOCK)))
+    return merged((start + low, start + end - 1) for start, low, end in runs if low < end)
 
 
 @cached

@@ -7,7 +7,7 @@ enum { BYTES_PER_WORK = 4, INSERTION_RUN = 12, RECORD_WORK = 32 };
 
 lx_outcome lx_job_run(void (*work)(void *), const void *request, uint32_t max_states, uint64_t max_work,
                       uint64_t *spent) {
-    lx_job job = {.work = {0, max_work}, .max_states = max_states, .request = request};
+    lx_job job = {.work.limit = max_work, .max_states = max_states, .request = request};
     lx_status status = lx_catch(work, &job);
     if (spent) *spent = job.work.spent;
     lx_map_free(&job.list_map);

@@ -35,10 +35,24 @@ static inline void lx_check_deadline(void) { lx_require(!LX_IS_LATE(), LX_LIMIT)
 /* A limit on elementary steps, for algorithms that can blow up on a small input. */
 typedef struct {
     uint64_t spent, limit;
+    struct lx_notice *notice; /* or NULL */
 } lx_work;
+
+/* Tells a caller, at most once, that its call turns out not to be short. It can then let go of what others wait for. */
+typedef struct lx_notice {
+    void (*give)(struct lx_notice *);
+} lx_notice;
+
+enum { LX_SHORT_WORK = 4096 };
+
+static inline void lx_give_notice(lx_notice **notice) {
+    if (*notice) (*notice)->give(*notice);
+    *notice = NULL;
+}
 
 static inline void lx_spend(lx_work *work, uint64_t steps) {
     lx_require((work->spent += steps) <= work->limit, LX_LIMIT);
+    if (work->notice && work->spent > LX_SHORT_WORK) lx_give_notice(&work->notice);
     lx_check_deadline();
 }
 

@@ -175,22 +175,24 @@ static bool join_records(lx_tables *tables) {
     return has_joined;
 }
 
-lx_status lx_with_cache(lx_tables *tables, void (*work)(void *), void *argument) {
+lx_status lx_with_notice(lx_tables *tables, void (*work)(void *), void *argument, lx_notice *notice) {
     lx_workspace *workspace = lx_thread_workspace();
     if (!workspace) return LX_NO_MEMORY;
-    lx_lock_acquire(&tables->lock);
+    if (!lx_lock_try(&tables->lock)) lx_give_notice(&notice), lx_lock_acquire(&tables->lock);
     tables->workspace = workspace;
+    tables->work.notice = notice;
     tables->spans.scratch = &workspace->spans;
     tables->work.spent = 0;
     size_t before = size_of_arenas(tables);
     lx_status status = tables->spans.records.shared || join_records(tables) ? lx_catch(work, argument) : LX_NO_MEMORY;
+    notice = tables->work.notice, tables->work.notice = NULL;
     bool is_exhausted = status == LX_LIMIT || status == LX_NO_MEMORY;
     if (is_exhausted) drop_states(tables);
     if (is_exhausted || tables->work.spent > MOST_WORK_FOR_A_KEPT_WORKSPACE) lx_workspace_free(workspace);
     if (workspace->trials.bytes > SMALLEST_SHARE) lx_arena_free(&workspace->trials);
     bool needs_room = size_of_arenas(tables) != before && settle(tables);
     lx_lock_release(&tables->lock);
-    if (needs_room) lx_make_room(tables->cache);
+    if (needs_room) lx_give_notice(&notice), lx_make_room(tables->cache);
     return status;
 }
 

@@ -44,7 +44,10 @@ void lx_close_account(lx_tables *tables);
 size_t lx_share_of(lx_cache *cache);
 
 /* Runs work(argument) in lx_catch() and under the tables' lock. Afterwards it makes room if the cache is full. */
-lx_status lx_with_cache(lx_tables *tables, void (*work)(void *), void *argument);
+lx_status lx_with_notice(lx_tables *tables, void (*work)(void *), void *argument, lx_notice *notice);
+static inline lx_status lx_with_cache(lx_tables *tables, void (*work)(void *), void *argument) {
+    return lx_with_notice(tables, work, argument, NULL);
+}
 /* Evicts tables if the cache is full. The caller holds no lock. */
 void lx_make_room(lx_cache *cache);
 /* A figure that rises by the bytes that the tables add to the cache. Under their lock. */

@@ -54,6 +54,7 @@ static void parse_token(lx_matcher *matcher, size_t used, uint32_t token, lx_ste
 static void replay(lx_matcher *matcher) {
     lx_tables *tables = matcher->tables;
     size_t before = lx_footprint(tables);
+    lx_give_notice(&tables->work.notice);
     matcher->steps.at[0].parse.state = lx_start_state(tables);
     for (size_t used = 0; used < matcher->tokens.size; used++, tables->work.spent = 0)
         parse_token(matcher, used, (uint32_t)matcher->tokens.at[used], &matcher->steps.at[used + 1]);
@@ -201,10 +202,14 @@ static void fill(void *argument) {
 }
 
 lx_status lx_matcher_fill_mask(lx_matcher *matcher, uint32_t *mask, size_t words) {
+    return lx_fill_mask_with_notice(matcher, mask, words, NULL);
+}
+
+lx_status lx_fill_mask_with_notice(lx_matcher *matcher, uint32_t *mask, size_t words, lx_notice *notice) {
     size_t needed = matcher->tables->vocabulary->words;
     if (words < needed) return LX_BAD_ARGUMENT;
     if (words > needed) memset(mask + needed, 0, (words - needed) * sizeof *mask);
-    return lx_with_cache(matcher->tables, fill, &(matcher_job){.matcher = matcher, .out = mask});
+    return lx_with_notice(matcher->tables, fill, &(matcher_job){.matcher = matcher, .out = mask}, notice);
 }
 
 static void find_whether_budget_binds(void *argument) {
@@ -294,8 +299,13 @@ static void advance(void *argument) {
 }
 
 lx_status lx_matcher_advance(lx_matcher *matcher, int32_t token) {
+    return lx_advance_with_notice(matcher, token, NULL);
+}
+
+lx_status lx_advance_with_notice(lx_matcher *matcher, int32_t token, lx_notice *notice) {
     if ((uint32_t)token >= matcher->tables->vocabulary->size) return LX_TOKEN_REFUSED;
-    return lx_with_cache(matcher->tables, advance, &(matcher_job){.matcher = matcher, .token = (uint32_t)token});
+    return lx_with_notice(matcher->tables, advance, &(matcher_job){.matcher = matcher, .token = (uint32_t)token},
+                          notice);
 }
 
 /* These take the lock too, so that threads which wrongly share a matcher get wrong answers and nothing worse. */

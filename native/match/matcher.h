@@ -29,6 +29,10 @@ struct lx_matcher {
 /* The matcher's state, after a replay if the cache was emptied. Under the tables' lock. */
 lx_item_set *lx_matcher_state(lx_matcher *matcher);
 
+/* lx_matcher_fill_mask() and lx_matcher_advance(), which give notice before they wait or work for long. */
+lx_status lx_fill_mask_with_notice(lx_matcher *matcher, uint32_t *mask, size_t words, lx_notice *notice);
+lx_status lx_advance_with_notice(lx_matcher *matcher, int32_t token, lx_notice *notice);
+
 /* Fills matcher->bits with the allowed tokens. */
 lx_status lx_matcher_fill_bits(lx_matcher *matcher);
 

@@ -2,11 +2,13 @@
  *
  * Through cffi and a Python method, a call costs more than the step itself. These handle only the usual case: the same
  * mask as last time, and a token that is allowed. All else goes to the subclass's `_fill_mask` and `_advance`, with the
- * status of the attempt if there was one. */
+ * status of the attempt if there was one.
+ *
+ * A short step keeps the interpreter's lock, since getting it back from a busy thread takes 5 ms. */
 #define Py_LIMITED_API 0x030A0000
 #include <Python.h>
 
-#include "llamacpp_ext.h"
+#include "match/matcher.h"
 
 typedef struct {
     PyObject base;
@@ -16,6 +18,13 @@ typedef struct {
     uint32_t *words;
     size_t word_count;
 } stepper;
+
+typedef struct {
+    lx_notice notice;
+    PyThreadState *thread; /* NULL while the interpreter's lock is held */
+} interpreter_hold;
+
+static void let_other_threads_run(lx_notice *notice) { ((interpreter_hold *)notice)->thread = PyEval_SaveThread(); }
 
 static PyObject *only_argument(PyObject *const *arguments, Py_ssize_t count, PyObject *names, const char *name) {
     if (!names
@@ -33,9 +42,9 @@ static PyObject *fill_mask(PyObject *object, PyObject *const *arguments, Py_ssiz
     if (out == self->mask && self->matcher) {
         stepper held = *self;
         Py_INCREF(held.binding);
-        PyThreadState *thread = PyEval_SaveThread();
-        status = lx_matcher_fill_mask(held.matcher, held.words, held.word_count);
-        PyEval_RestoreThread(thread);
+        interpreter_hold hold = {{let_other_threads_run}, NULL};
+        status = lx_fill_mask_with_notice(held.matcher, held.words, held.word_count, &hold.notice);
+        if (hold.thread) PyEval_RestoreThread(hold.thread);
         Py_DECREF(held.binding);
         if (!status) Py_RETURN_NONE;
     }
@@ -51,9 +60,9 @@ static PyObject *advance(PyObject *object, PyObject *const *arguments, Py_ssize_
     if (id == -1 && PyErr_Occurred()) return NULL;
     lx_status status = LX_OK;
     if (matcher && id >= 0 && id <= INT32_MAX) {
-        PyThreadState *thread = PyEval_SaveThread();
-        status = lx_matcher_advance(matcher, (int32_t)id);
-        PyEval_RestoreThread(thread);
+        interpreter_hold hold = {{let_other_threads_run}, NULL};
+        status = lx_advance_with_notice(matcher, (int32_t)id, &hold.notice);
+        if (hold.thread) PyEval_RestoreThread(hold.thread);
         if (!status) Py_RETURN_NONE;
     }
     return PyObject_CallMethod(object, "_advance", "Oi", token, (int)status);

@@ -11,7 +11,7 @@ MAY_INCLUDE = {
     **{folder: CORE_LAYERS[: at + 1] for at, folder in enumerate(CORE_LAYERS)},
     "automata": ["base", "automata"],
     "llama/plugin": ["llama", "llama/plugin", ""],
-    "python": [],
+    "python": ["match"],
 }
 SOURCES = {
     path.relative_to(NATIVE).as_posix(): re.sub(r"/\*.*?\*/", "", path.read_text(encoding="utf-8"), flags=re.DOTALL)
