@@ -156,11 +156,17 @@ static const lx_completion *share_plan(const judge *j, const lx_successor *succe
     lx_workspace *w = j->tables->workspace;
     uint32_t words = j->tables->vocabulary->words, token;
     const lx_completion *plan = NULL;
+    bool is_shared = can_share(j->tables, successor);
+    w->suspects.size = 0;
+    lx_tokens tokens = successor->tokens;
+    if (!is_shared && !tokens.bits && !successor->except.count && tokens.count <= most_plans(successor)) {
+        LX_APPEND(w->suspects, tokens.ids, tokens.count); /* Most successors are a token or two, and need no mask. */
+        return NULL;
+    }
     LX_RESERVE(w->sharers, words);
     uint32_t *sharers = memset(w->sharers.at, 0, words * sizeof *sharers);
     lx_allow_successor(j->tables, successor, sharers);
-    w->suspects.size = 0;
-    if (can_share(j->tables, successor)) {
+    if (is_shared) {
         const lx_values *planned = NULL;
         clear_suspects(j, NULL, sharers);
         if ((token = first_token(sharers, words)) != LX_NONE)
