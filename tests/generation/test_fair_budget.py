@@ -38,6 +38,14 @@ def test_free_text_gives_way_to_the_values_after_it(max_tokens, fast_forward):
     assert b"".join(VOCABULARY.pieces[token] for token in result.tokens) == result.text.encode()
 
 
+@pytest.mark.parametrize("lacking", [14, 20])
+def test_a_budget_that_runs_out_in_the_last_short_string_spares_it(lacking):
+    own = {"summary": SUMMARY[:120], "address": "ann.lee@a-long-name.example.com"}
+    model, schema = writing(own), {"properties": {key: {"type": "string"} for key in own}, "required": [*own]}
+    result = model.generate(schema | {"type": "object"}, max_tokens=size(model, schema) - lacking)
+    assert (result.value["address"], result.hurried) == (own["address"], ["/summary"])
+
+
 def test_the_context_is_a_budget_too():
     result = writing({"summary": SUMMARY, **SHORT}, context_size=150).generate(Ticket)
     assert (result.value.model_dump(exclude={"summary"}), result.hurried) == (SHORT, ["/summary"])

@@ -32,6 +32,7 @@ if TYPE_CHECKING:
 _MOST_RETURNS = 4
 # So that an answer of twice the budget ends without being steered.
 _SLACK = 16
+_STEPS_BETWEEN_LOOKS = 8
 _FEWEST_ITEMS_OF_AN_ENDLESS_ARRAY = 3
 _CLOSERS = {"string": '"', "array": "]", "object": "}"}
 _WHOLE_CHARACTERS = re.compile(r'"(?:[^\\]|\\[^u]|\\u[dD][89abAB]..\\u....|\\u(?![dD][89abAB])....)*', re.DOTALL)
@@ -109,7 +110,7 @@ class FairBudget:
         return text
 
     def _stop_if_nothing_follows(self, generation: Generation) -> None:
-        """The overrun is of no use outside JSON, or in the last value of all."""
+        """The overrun is of no use outside JSON, or in a long text that is the last value of all."""
         self._next_look = self.room
         text = self._as_written(generation.text)
         places = [place for place in self._constraint._places(text) if place.is_json]
@@ -126,6 +127,8 @@ class FairBudget:
         if scanner.mismatch(closed) is not None:
             return None
         spare = self._max_tokens - self._size(generation, Shortener(self._constraint, closed).compact)
+        if not _ends_in_long_text(text, places):
+            spare = max(spare, _STEPS_BETWEEN_LOOKS)
         if spare > 0:
             self._next_look = len(generation.tokens) + int(spare)
             return None
@@ -165,12 +168,8 @@ class FairBudget:
                 ]
                 if len(items) >= _FEWEST_ITEMS_OF_AN_ENDLESS_ARRAY and is_viable(text[: items[-1].end] + "]"):
                     return text[: items[-1].end], array
-        if places and (last := places[-1]).kind == "string" and not last.is_complete:
-            kept = _up_to_whole_characters(text, last)
-            longest = max(each.end - each.start for each in places if each.kind == "string")
-            is_long = is_prose(json.loads(kept[last.start :] + '"')) and is_long_beside(last.end - last.start, longest)
-            if is_long and is_viable(kept + '"'):
-                return kept, last
+        if _ends_in_long_text(text, places) and is_viable((kept := _up_to_whole_characters(text, places[-1])) + '"'):
+            return kept, places[-1]
         return text, None
 
     def _settle(self, generation: Generation, answer: str) -> None:
@@ -211,6 +210,15 @@ def _takes(matcher: Matcher, tokens: list[int]) -> bool:
     finally:
         matcher.rollback(matcher._token_count)
     return True
+
+
+def _ends_in_long_text(text: str, places: list[Place]) -> bool:
+    """Whether `text` ends in an open string that would be among the first to be shortened."""
+    if not places or (last := places[-1]).kind != "string" or last.is_complete:
+        return False
+    value = json.loads(_up_to_whole_characters(text, last)[last.start :] + '"')
+    longest = max(each.end - each.start for each in places if each.kind == "string")
+    return is_prose(value) and is_long_beside(last.end - last.start, longest)
 
 
 def _up_to_whole_characters(text: str, string: Place) -> str:
