@@ -27,7 +27,9 @@ def answer(llm: lx.Llama, question: str) -> str:
     messages = [{"role": "user", "content": question}]
     # The model must look something up first, and must answer in the end.
     for choice in ["required", *["auto"] * (MOST_TURNS - 2), "none"]:
-        result = lx.generate(llm, messages, tools=TOOLS.values(), tool_choice=choice, max_tokens=150)
+        result = lx.generate(
+            llm, messages, tools=TOOLS.values(), tool_choice=choice, parallel_tool_calls=False, max_tokens=100
+        )
         if not result.tool_calls:
             break
         messages.append(result.message)

@@ -13,6 +13,8 @@ from .formats import Calls, Format, Habits
 from .markup import ID, INDEX, NAME
 from .template import Message
 
+NO_CALLS = "Call no tool now. Answer the user directly."
+
 
 def for_template(messages: list[Message], format: Format) -> list[Message]:
     """`messages` are not changed. Those that have nothing to do with tools or thoughts stay as they are."""
@@ -69,9 +71,9 @@ def tool_instruction(definitions: list[Message], format: Format, *, are_listed: 
 
 
 def _with_calls_read(message: Message, index: int) -> Message:
-    """With each call in the nested form, and its arguments as a dict."""
+    """With each call, the older `function_call` too, in the nested form, and its arguments as a dict."""
     calls = []
-    for number, call in enumerate(message.get("tool_calls") or ()):
+    for number, call in enumerate(message.get("tool_calls") or filter(None, [message.get("function_call")])):
         place = f"Message {index}, tool call {number}"
         function = call.get("function", call) if isinstance(call, Mapping) else None
         if not isinstance(function, Mapping) or not isinstance(function.get("name"), str):
@@ -83,7 +85,7 @@ def _with_calls_read(message: Message, index: int) -> Message:
             raise ValueError(f"{place}: the arguments are not JSON: {error}.") from None
         function = {"name": function["name"], "arguments": arguments}
         calls.append({"id": call.get("id") or f"call{index:03}{number:02}", "type": "function", "function": function})
-    rest = {key: value for key, value in message.items() if key != "tool_calls"}
+    rest = {key: value for key, value in message.items() if key not in ("tool_calls", "function_call")}
     return rest | {"tool_calls": calls} if calls else rest
 
 

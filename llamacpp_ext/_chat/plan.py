@@ -20,7 +20,7 @@ from .._errors import ConstraintError
 from .calls.calls import CallsConstraint
 from .formats import FALLBACK_THOUGHTS, Format, Thoughts
 from .markup import ends_with, marker, starts_with, tags, without_end, without_start
-from .messages import for_template, tool_instruction, with_instruction
+from .messages import NO_CALLS, for_template, tool_instruction, with_instruction
 from .options import ChatOptions
 from .probe.format import format_of
 from .template import Message, Template
@@ -106,6 +106,8 @@ class Plan:
                 instructions.append(
                     tool_instruction(tools.definitions, format, are_listed=bool(listed), several=several)
                 )
+            else:
+                instructions.append(NO_CALLS)
         if self.thinks:
             instructions.append(self._thoughts.instruction)
         return with_instruction(messages, "\n\n".join(filter(None, instructions)), format.habits), variables

@@ -88,11 +88,11 @@ class Chat:
     def _properties(self, *, with_tools: bool) -> _Properties:
         _, found = self._connection.get("/props", {} if self._model is None else {"model": self._model})
         source = (with_tools and found.get("chat_template_tool_use")) or found.get("chat_template")
-        ends = (str(found.get(name) or "") for name in ("bos_token", "eos_token"))
+        start, end = (str(found.get(name) or "") for name in ("bos_token", "eos_token"))
         settings = found.get("default_generation_settings")
         size = settings.get("n_ctx") if isinstance(settings, dict) else None
         return _Properties(
-            Template(source, *ends) if source and isinstance(source, str) else None,
+            Template(source, start, end) if source and isinstance(source, str) else None,
             size if isinstance(size, int) and size > 0 else None,
         )
 

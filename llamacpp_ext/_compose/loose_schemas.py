@@ -71,7 +71,7 @@ def _repair_type(schema: dict[str, Any]) -> None:
     names = written if isinstance(written, list) else [written]
     if not names or not all(isinstance(name, str) for name in names):
         return
-    options = [option for name in names for option in _options(name)]
+    options = [option for name in names for option in _options(str(name))]
     if any("type" not in option for option in options):
         del schema["type"]
         return

@@ -27,8 +27,8 @@ CALLS = {
     LLAMA_3: '{"name": "forecast", "parameters": {"day": "2030-05-17", "city": "7 hills"}}',
     "unsloth-mistral-Devstral-Small-2507": '[TOOL_CALLS]forecast[ARGS]{"day": "2030-05-17", "city": "7 hills"}',
     GPT_OSS: ' to=functions.forecast<|channel|>commentary json<|message|>{"day": "2030-05-17", "city": "7 hills"}',
-    "Kimi-K2-Instruct": "<|tool_calls_section_begin|><|tool_call_begin|>functions.forecast:0<|tool_call_argument_begin|>"
-    '{"day": "2030-05-17", "city": "7 hills"}<|tool_call_end|><|tool_calls_section_end|>',
+    "Kimi-K2-Instruct": "<|tool_calls_section_begin|><|tool_call_begin|>functions.forecast:0"
+    '<|tool_call_argument_begin|>{"day": "2030-05-17", "city": "7 hills"}<|tool_call_end|><|tool_calls_section_end|>',
     GEMMA_4: '<|tool_call>call:forecast{day:<|"|>2030-05-17<|"|>,city:<|"|>7 hills<|"|>}<tool_call|>',
     "LFM2.5-8B-A1B": "<|tool_call_start|>[forecast(day='2030-05-17', city='7 hills')]<|tool_call_end|>",
 }

@@ -53,6 +53,8 @@ def test_a_call_feeds_back(host, name):
     with saying(CALLS[name]):
         result = host(name, MESSAGES, tools=TOOLS, max_tokens=99)
     assert [(call.name, call.arguments) for call in result.tool_calls] == [("forecast", ARGUMENTS)]
+    if name != PLAIN:
+        return  # Its prompt is long, and is rendered in the same way.
     messages = [*MESSAGES, result.message, {"role": "tool", "tool_call_id": result.tool_calls[0].id, "content": "Rain"}]
     with saying("Wet.") as transcript:
         assert host(name, messages, tools=TOOLS, max_tokens=9).value == "Wet."

@@ -54,6 +54,14 @@ def test_a_call_is_the_models_own_and_feeds_back(model, name):
     assert (result.value, result.tool_calls, messages) == ("It rains.", [], before)
 
 
+@pytest.mark.parametrize("name", [QWEN_3, PLAIN])
+def test_the_older_form_of_a_conversation_is_read(model, name):
+    call = {"role": "assistant", "content": None, "function_call": {"name": "clock", "arguments": "{}"}}
+    with saying() as transcript:
+        lx.generate(model(name), [*MESSAGES, call, {"role": "function", "name": "clock", "content": "Noon"}], bool)
+    assert "Noon" in transcript.prompt.partition(CLOCK_CALL)[2]
+
+
 def test_a_call_may_name_its_recipient_after_the_channel(model):
     wish = "hm<|end|><|start|>assistant<|channel|>commentary to=functions.clock json<|message|>{}"
     with saying(wish):

@@ -1,7 +1,6 @@
 """llama.cpp's chat templates, and tiny models that have one of them and say what they are told to."""
 
 import codecs
-import os
 import re
 import subprocess
 import sys
@@ -17,6 +16,7 @@ from llamacpp_ext._engine.gguf_vocabulary import _CHARACTERS
 from llamacpp_ext._engine.token_roles import END_SPELLINGS
 from llamacpp_ext._generation.chat import TurnGeneration
 from llamacpp_ext._generation.generation import Generation
+from scripts.make_gguf import default_path
 
 from .models import write_gguf
 
@@ -28,7 +28,7 @@ _WORDS_IN_TAGS = re.compile(_TAG.pattern + r"|</?(?:function|parameter|invoke|pa
 @cache
 def templates():
     """The sources by name. They come from llama-cpp-python's source archive, which is downloaded once."""
-    folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "llamacpp-ext" / f"templates-{RELEASE}"
+    folder = default_path().with_name(f"templates-{RELEASE}")
     if not folder.exists():
         folder.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:

@@ -125,7 +125,8 @@ class CallsConstraint(Constraint[list[WrittenCall]]):
 
     def _filled(self, text: str, name: str, index: int) -> nodes.Node:
         """A name stays text, even if it is spelled like a control token."""
-        slots = {NAME: nodes.Literal(name), ID: _ID, INDEX: nodes.Literal(str(self._calls.first_index + index))}
+        number = nodes.Literal(str(self._calls.first_index + index))
+        slots: dict[str, nodes.Node] = {NAME: nodes.Literal(name), ID: _ID, INDEX: number}
         return sequence(*(slots.get(piece) or self._fixed(piece) for piece in _SLOT.split(text)))
 
     def _fixed(self, text: str) -> nodes.Node:

@@ -122,10 +122,10 @@ def _by_kind(value: nodes.Node) -> dict[str, list[nodes.Node]]:
             return tuple(map(nodes.Literal, node.options))
         return nodes.children(node) if isinstance(node, nodes.Rule | nodes.Alternation) else ()
 
-    kinds = defaultdict(list)
+    kinds: dict[str, list[nodes.Node]] = defaultdict(list)
     for node in reachable([value], options_of):
         if not isinstance(node, nodes.Rule | nodes.Alternation | nodes.Literals):
-            first = node
+            first: nodes.Node = node
             while nodes.children(first):
                 first = nodes.children(first)[0]
             start = '"' if is_string(first) else first.text[:1] if type(first) is nodes.Literal else ""

@@ -9,7 +9,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
-from typing import Any
+from typing import Any, Literal
 
 from ..._chat.options import ChatOptions
 from ..._chat.plan import Plan
@@ -55,8 +55,8 @@ class Chat:
     def reply(self, arguments: dict[str, Any]) -> Any:
         messages, variables = self._plan.for_template(arguments["messages"])
         self._has_images = count_parts(messages, "image_url") > 0
-        stand_in: Any = WithVariables(self._llm, variables, self._complete)
-        reply = llama_cpp.Llama.create_chat_completion(stand_in, **arguments | {"messages": messages})
+        create: Callable[..., Any] = llama_cpp.Llama.create_chat_completion
+        reply = create(WithVariables(self._llm, variables, self._complete), **arguments | {"messages": messages})
         if self._turn is None:
             return reply
         return self._whole(reply, self._turn) if isinstance(reply, dict) else self._streamed(reply, self._turn)
@@ -147,9 +147,11 @@ class Chat:
         def read(text: str, reason: str | None) -> Result[Any]:
             matcher = None if self._hook is None else self._hook._matcher
             is_steered = reason == "length" or (matcher is not None and matcher._was_steered)
-            finish = None if reason is None else "budget" if is_steered else "stop"
+            finish: Literal["stop", "budget"] = "budget" if is_steered else "stop"
             before, after = self._unwritten
-            return results(Result(None, before + text + (after if reason else ""), [], finish), None)
+            return results(
+                Result(None, before + text + (after if reason else ""), [], finish if reason else None), None
+            )
 
         return read
 
