@@ -164,6 +164,10 @@ class Plan:
             calls = CallsConstraint(style, tools, special, several=options.several)
         is_native = format.thoughts is not None
         reserved = [marker(format.calls.first)] if options.tools is not None and not format.header else []
+        openings = [tag[0] for tag in tags(self._thoughts.opening)[:1] if is_native and not format.header]
+        if calls is None:
+            # A model that wants to call and may not would spell something like the marker, if that is text to it.
+            openings += ["<" for each in reserved if each.startswith("<") and each not in (special or ())]
         return Shape(
             answer=self.answer,
             calls=calls,
@@ -173,7 +177,7 @@ class Plan:
             header=format.header,
             footer=format.footer or (self._thoughts.footer if self.thinks else ""),
             reserved=tuple(reserved),
-            openings=tuple(tag[0] for tag in tags(self._thoughts.opening)[:1] if is_native and not format.header),
+            openings=tuple(openings),
             special=special,
         )
 

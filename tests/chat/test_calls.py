@@ -99,6 +99,11 @@ def test_the_choice_of_tools_is_enforced(model, options, wish, names):
     assert ("<tool_call>" in result.text) is bool(names)
 
 
+def test_a_model_that_may_not_call_does_not_begin_an_imitation(model):
+    with saying('<tool_call "clock">'):
+        assert "<" not in lx.generate(model(PLAIN), MESSAGES, tools=TOOLS, tool_choice="none", max_tokens=2).text
+
+
 @pytest.mark.parametrize("name", [QWEN_3, LLAMA_3, PLAIN])
 def test_a_spec_is_the_other_way_out(model, name):
     with saying('{"answer": 3}'):
