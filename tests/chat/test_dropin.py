@@ -10,6 +10,8 @@ import llamacpp_ext as lx
 from tests.chat.conftest import CALLS, GPT_OSS, JSON_CALL, MESSAGES, PLAIN, QWEN_3, QWEN_3_5, TOOLS, joined
 from tests.support.templates import Wishing
 
+pytestmark = pytest.mark.filterwarnings("ignore:The answer did not fit")
+
 DEFINITIONS = lx.tools(TOOLS).definitions
 ARGUMENTS = {"day": "2030-05-17", "city": "7 hills"}
 NAMED = {"type": "function", "function": {"name": "forecast"}}

@@ -7,8 +7,8 @@ import llamacpp_ext as lx
 from llamacpp_ext._client import endpoints
 from llamacpp_ext._client.connection import Connection
 from scripts.check_templates import SCHEMAS, TOOLS, rendered_calls, squeezed
-from tests.chat.conftest import GEMMA_4, GPT_OSS, PLAIN, QWEN_3_5, source_of
-from tests.support.servers import MockServer, real_server
+from tests.chat.conftest import ARGUMENTS, CALLS, GEMMA_4, GPT_OSS, PLAIN, QWEN_3_5, forecast, source_of
+from tests.support.servers import MockServer, Reply, completion, real_server
 from tests.support.templates import write_model
 
 MESSAGES = [{"role": "user", "content": "What is the weather like?"}]
@@ -122,6 +122,16 @@ def test_the_chat_endpoint_writes_what_the_prompt_lacks(served, monkeypatch):
     if has_plugin:
         *_, result = server.stream(MESSAGES, YES, thinking=3, **saying_x(200))
         assert (result.text, result.reasoning) == ("yes", "xxx")
+
+
+@pytest.mark.parametrize("name", CALLS)
+def test_each_family_is_read_without_a_vocabulary(name):
+    properties = Reply({"chat_template": source_of(name), "bos_token": "<s>", "eos_token": "</s>"})
+    routes = {"/props": properties, "/apply-template": Reply({"prompt": "Weather?"})}
+    with MockServer(completion(CALLS[name]), **routes) as mock, lx.Server(mock.url) as server:
+        (call,) = server.generate(MESSAGES, tools=[forecast]).tool_calls
+    assert (call.name, call.arguments) == ("forecast", ARGUMENTS)
+    assert lx.gbnf(mock.bodies()[-1]["grammar"]).matches(CALLS[name])
 
 
 def test_mistakes_raise_before_any_request():

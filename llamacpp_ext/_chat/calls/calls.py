@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from ..._compose.tags import delimiter, gap
 from ..._constraint import Constraint
 from ..._grammar import nodes
+from ..._grammar.builder import Builder, rewrite
 from ..._grammar.constructors import alternation, optional, repeat, sequence
 from ..._grammar.ranges import merged
 from ..._schema.lower.syntax import WHITESPACE
@@ -68,8 +69,13 @@ class CallsConstraint(Constraint[list[WrittenCall]]):
 
     @property
     def beginning(self) -> nodes.Node:
-        """The text of a call before its name."""
-        return self._spaced(self._calls.first.partition(NAME)[0], "", 0)
+        """The text of a call before its name, with any token as its spelling."""
+        builder = Builder()
+
+        def as_text(node: nodes.Node, parts: list[nodes.Node]) -> nodes.Node:
+            return nodes.Literal(str(node.which)) if type(node) is nodes.Token else builder.rebuild(node, parts)
+
+        return rewrite(self._spaced(self._calls.first.partition(NAME)[0], "", 0), as_text)
 
     def around_json(self, name: str) -> tuple[str, str] | None:
         """What stands before and after the arguments of a turn's only call. None unless those are JSON."""
