@@ -6,6 +6,8 @@
  * final. A search that has branched too often gives up, since a number has very many spellings. */
 #include "match/detour.h"
 
+#include "match/memory.h"
+
 enum { FEWEST_BRANCHINGS = 400 };
 
 typedef struct {
@@ -68,6 +70,7 @@ static uint32_t go_on(detour_search *s, uint32_t index, uint32_t symbol) {
     lx_tables *tables = s->tables;
     lx_waypoint from = s->w->waypoints.at[index];
     lx_item_set *state;
+    s->w->symbols_tried++;
     s->reading.watch = from.watch;
     s->reading.text.ahead->size = from.size;
     if (symbol >= 256) {
@@ -118,19 +121,31 @@ static void follow_completion(detour_search *s, uint32_t index, const lx_complet
 
 /* Every byte once. Letters and digits come first, since they may end up in an output. */
 static uint8_t nth_choice(unsigned n) {
-    static const uint8_t RANGES[][2] = {{'a', 'z'}, {'0', '9'}, {'A', 'Z'}, {0, '/'},
-                                        {':', '@'}, {'[', '`'}, {'{', 255}};
-    const uint8_t (*range)[2] = RANGES;
-    for (; n > (unsigned)((*range)[1] - (*range)[0]); range++) n -= (unsigned)((*range)[1] - (*range)[0]) + 1;
-    return (uint8_t)((*range)[0] + n);
+    if (n < 62) return (uint8_t)(n < 26 ? 'a' + n : n < 36 ? '0' + n - 26 : 'A' + n - 36);
+    n -= 62;
+    n += n >= '0' ? 10 : 0;
+    n += n >= 'A' ? 26 : 0;
+    return (uint8_t)(n >= 'a' ? n + 26 : n);
+}
+
+static const lx_byte_set *choices_at(lx_tables *tables, lx_item_set *state) {
+    struct {
+        lx_byte_set bytes;
+        bool is_known;
+    } *noted = lx_note(tables, (lx_note_key){state, NULL, LX_NEXT_BYTES, 0}, sizeof *noted);
+    if (!noted->is_known) noted->bytes = lx_next_bytes(tables, lx_frontier_of(state));
+    noted->is_known = true;
+    return &noted->bytes;
 }
 
 static void branch(detour_search *s, uint32_t index) {
     uint64_t distance = s->w->waypoints.at[index].state->distance;
+    const lx_byte_set *choices = choices_at(s->tables, s->w->waypoints.at[index].state);
     s->has_moved_on = false;
     for (unsigned at = s->first_choice, end = at + 256; at < end && !s->has_moved_on; at++) {
         uint8_t byte = nth_choice(at % 256);
-        uint32_t next = s->tables->vocabulary->has_byte[byte] ? go_on(s, index, byte) : LX_NONE;
+        if (!lx_has_bit(choices->bits, byte) || !s->tables->vocabulary->has_byte[byte]) continue;
+        uint32_t next = go_on(s, index, byte);
         if (next == LX_NONE) continue;
         if (s->w->waypoints.at[next].state->distance <= distance) follow_completion(s, next, NULL);
         else queue_waypoint(s, next);

@@ -12,7 +12,8 @@ enum {
     MARGIN_A_VALUE = 4,
     LONGEST_USUAL_DETOUR = 4,
     LARGEST_GROUP_OF_NUMBERS = 2048,
-    BYTES_PLANNED_A_SUCCESSOR = 1 << 18,
+    SYMBOLS_TRIED_A_SUCCESSOR = 1 << 17,
+    MOST_CHECKS_SEARCHED = 256,
     /* With this many times the distance left, even a list of many needed values is taken to fit. */
     AMPLE = 32
 };
@@ -111,7 +112,9 @@ static verdict judge_successor(const judge *j, lx_successor *successor) {
     uint64_t cost = lx_cost_of(j->tables, successor),
              checks = successor->completion ? successor->completion->checks : 0;
     uint64_t uncovered = LX_MAX(checks - LX_MIN(checks, j->checks), 1);
-    return !checks || cost + j->margin + MARGIN_A_VALUE * uncovered + 2 <= j->now->left ? FITS : DEPENDS;
+    return !checks || cost + j->margin + MARGIN_A_VALUE * uncovered + 2 <= j->now->left ? FITS
+           : checks > MOST_CHECKS_SEARCHED                                              ? DOES_NOT_FIT
+                                                                                        : DEPENDS;
 }
 
 /* A fresh completion after the token. `checked` is as in lx_reading. Unless it is kept, it lasts until the next. */
@@ -138,20 +141,14 @@ static void clear_suspects(const judge *j, const lx_values *planned, uint32_t *t
     for (size_t at = first; at < suspects->size; at++) lx_clear_bit(tokens, suspects->at[at]);
 }
 
-/* How many of a successor's tokens may get a plan. A search for n new values tries about n times as many. */
-static uint64_t most_plans(const lx_successor *successor) {
-    uint64_t checks = LX_MIN(successor->completion->checks, 1024);
-    return BYTES_PLANNED_A_SUCCESSOR / (successor->distance + 1 + checks * checks * checks / 64);
-}
-
 /* Inside a string, suspects.h can tell which tokens are alike. A large group elsewhere is text outside the JSON. */
 static bool can_share(const lx_tables *tables, const lx_successor *successor) {
     bool is_in_string = lx_is_inside_string(tables, &successor->item);
-    return successor->tokens.count > (is_in_string ? 1 : LARGEST_GROUP_OF_NUMBERS) && most_plans(successor);
+    return successor->tokens.count > (is_in_string ? 1 : LARGEST_GROUP_OF_NUMBERS);
 }
 
-/* Splits a successor's tokens. Those in the workspace's mask `sharers` share the plan that this returns, those in its
- * `suspects` need their own, and any others are refused. */
+/* Splits a successor's tokens. Those in the workspace's mask `sharers` share the plan that this returns, and those in
+ * its `suspects` need their own. */
 static const lx_completion *share_plan(const judge *j, const lx_successor *successor) {
     lx_workspace *w = j->tables->workspace;
     uint32_t words = j->tables->vocabulary->words, token;
@@ -177,17 +174,26 @@ static const lx_completion *share_plan(const judge *j, const lx_successor *succe
             for (; sharers[word]; sharers[word] &= sharers[word] - 1)
                 LX_PUSH(w->suspects, word * 32 + lx_lowest_bit(sharers[word]));
     }
-    w->suspects.size = (size_t)LX_MIN(w->suspects.size, most_plans(successor));
     return plan;
 }
 
-static void allow_fitting(const judge *j, lx_successor *successor, uint32_t *out) {
+/* Plans for the suspects in turn, and sets those that fit in `out`, unless that is NULL. Stops before the token
+ * `until`, and returns whether it came to that one. Once the searches have been long, the rest are refused. */
+static bool plan_for_suspects(const judge *j, const lx_successor *successor, uint32_t until, uint32_t *out) {
     lx_workspace *w = j->tables->workspace;
-    if (plan_fits(j, share_plan(j, successor))) lx_merge_bits(out, w->sharers.at, j->tables->vocabulary->words);
-    for (size_t at = 0; at < w->suspects.size; at++)
-        if (!lx_has_bit(out, w->suspects.at[at]) &&
-            plan_fits(j, plan_for(j, w->suspects.at[at], successor->completion, NULL, false)))
-            lx_set_bit(out, w->suspects.at[at]);
+    w->symbols_tried = 0;
+    for (size_t at = 0; at < w->suspects.size && w->symbols_tried < SYMBOLS_TRIED_A_SUCCESSOR; at++) {
+        uint32_t token = w->suspects.at[at];
+        if (token == until) return true;
+        if (plan_fits(j, plan_for(j, token, successor->completion, NULL, false)) && out) lx_set_bit(out, token);
+    }
+    return false;
+}
+
+static void allow_fitting(const judge *j, lx_successor *successor, uint32_t *out) {
+    const lx_completion *shared = share_plan(j, successor);
+    if (plan_fits(j, shared)) lx_merge_bits(out, j->tables->workspace->sharers.at, j->tables->vocabulary->words);
+    plan_for_suspects(j, successor, LX_NONE, out);
 }
 
 static const lx_completion *standing_plan(lx_tables *tables, const lx_moment *now) {
@@ -233,10 +239,10 @@ static bool find_plan(const judge *j, uint32_t token, const lx_completion **plan
         if (found == DOES_NOT_FIT) continue;
         lx_cost_of(j->tables, successor);
         if (found == DEPENDS) *plan = share_plan(j, successor);
-        const lx_workspace *w = j->tables->workspace;
-        if (found == FITS || lx_has_token((lx_tokens){w->suspects.at, NULL, (uint32_t)w->suspects.size}, token))
+        if (found == FITS || !lx_has_bit(j->tables->workspace->sharers.at, token)) {
+            if (found == DEPENDS && !plan_for_suspects(j, successor, token, NULL)) continue;
             *plan = plan_for(j, token, successor->completion, NULL, true);
-        else if (!lx_has_bit(w->sharers.at, token)) continue;
+        }
         if (found == FITS || plan_fits(j, *plan)) return true;
     }
     return false;

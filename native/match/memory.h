@@ -23,8 +23,15 @@ lx_item lx_after_element(lx_tables *tables, const lx_item *item, uint32_t elemen
 /* The distance from a list item to the end of its list. */
 uint64_t lx_list_item_distance(const lx_tables *tables, const lx_item *item);
 
-/* What is worked out on demand for a list, or for the guard of its extra keys. */
-typedef enum { LX_WHOLE_BLOCK, LX_BLOCK_TOKENS, LX_UNIT, LX_COST_OF_NEEDS, LX_GUARDED_EXITS } lx_note_kind;
+/* What is worked out on demand for a list, the guard of its extra keys, or a search for a new value. */
+typedef enum {
+    LX_WHOLE_BLOCK,
+    LX_BLOCK_TOKENS,
+    LX_UNIT,
+    LX_COST_OF_NEEDS,
+    LX_GUARDED_EXITS,
+    LX_NEXT_BYTES
+} lx_note_kind;
 
 /* Compared with memcmp(), so the struct must have no padding. */
 typedef struct {

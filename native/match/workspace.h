@@ -138,6 +138,7 @@ typedef struct {
     lx_heap queue;
     lx_seen ways;
     lx_words way;
+    size_t symbols_tried; /* unlike work, it does not depend on what is cached */
     /* suspects.c and fresh.c */
     LX_VECTOR(lx_track) tracks;
     lx_words suspects, sharers;

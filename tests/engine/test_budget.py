@@ -168,6 +168,7 @@ def test_a_matcher_is_steered_only_if_the_budget_removes_the_models_best_legal_t
             ],
             "type": "object",
         },
+        {"type": "array", "items": {"type": "number", "minimum": 0, "maximum": 1}, "uniqueItems": True, "minItems": 7},
         {"type": "array", "items": {"enum": [f"item {n}" for n in range(2000)]}, "uniqueItems": True, "minItems": 60},
     ],
 )
