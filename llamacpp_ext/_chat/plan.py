@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Collection, Mapping
 from contextlib import suppress
 from dataclasses import replace
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any, NamedTuple
 
 from .._compose.parts import text_scanner
@@ -48,6 +48,7 @@ class Plan:
     ) -> None:
         self.template, self.answer, self.options = template, answer, options
         self._variables, self._special = variables, special
+        self._turn = cache(Turn)
         self._explicit = None if answer is None else leading_thinking(answer)
         if self._explicit is not None and options.thinking:
             raise ConstraintError("The spec is an lx.thinking already. Pass its answer with thinking=, or drop that.")
@@ -147,7 +148,7 @@ class Plan:
         if not can_edit and lead.strip():
             shape = replace(shape, lead=lead)
         is_plain = not (shape.closing or shape.calls or shape.footer or shape.lead or self.options.tools)
-        return Placement(cut, lead if can_edit else "", self.answer if is_plain else Turn(shape))
+        return Placement(cut, lead if can_edit else "", self.answer if is_plain else self._turn(shape))
 
     @property
     def _thoughts(self) -> Thoughts:
