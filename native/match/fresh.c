@@ -156,7 +156,7 @@ static const lx_completion *share_plan(const judge *j, const lx_successor *succe
     bool is_shared = can_share(j->tables, successor);
     w->suspects.size = 0;
     lx_tokens tokens = successor->tokens;
-    if (!is_shared && !tokens.bits && !successor->except.count && tokens.count <= most_plans(successor)) {
+    if (!is_shared && !tokens.bits && !successor->except.count) {
         LX_APPEND(w->suspects, tokens.ids, tokens.count); /* Most successors are a token or two, and need no mask. */
         return NULL;
     }
@@ -239,7 +239,7 @@ static bool find_plan(const judge *j, uint32_t token, const lx_completion **plan
         if (found == DOES_NOT_FIT) continue;
         lx_cost_of(j->tables, successor);
         if (found == DEPENDS) *plan = share_plan(j, successor);
-        if (found == FITS || !lx_has_bit(j->tables->workspace->sharers.at, token)) {
+        if (found == FITS || !*plan || !lx_has_bit(j->tables->workspace->sharers.at, token)) {
             if (found == DEPENDS && !plan_for_suspects(j, successor, token, NULL)) continue;
             *plan = plan_for(j, token, successor->completion, NULL, true);
         }
