@@ -5,6 +5,7 @@ from __future__ import annotations
 from .builtin import own_name
 from .scope import Core, NoJsonForm, Scope
 
+_DECODERS = ("EncodedStr.decode_str", "EncodedBytes.decode")
 _INSTANCES = (
     *("bytes", "complex", "decimal", "fraction", "uuid", "date", "time", "datetime", "timedelta", "enum"),
     *("tuple", "set", "frozenset", "deque", "frozendict", "ordered-dict", "counter", "dataclass", "lax-or-strict"),
@@ -34,7 +35,8 @@ def refuse_if_changed(core: Core, scope: Scope) -> None:
     inner = core.get("json_schema") or core.get("schema") or core
     makes_object = {core["type"], inner["type"]} == {"json-or-python", "function-after"}
     changes_case = "pattern" in core and (core.get("to_lower") or core.get("to_upper"))
-    if makes_object or changes_case or core["type"] == "json":
+    decodes = "function" in core and own_name(core["function"]["function"]) in _DECODERS
+    if makes_object or changes_case or decodes or core["type"] == "json":
         raise NoJsonForm(
             f"{scope.path}: inside a strict defaultdict Pydantic validates this twice, and refuses its own result.\n"
             "Use a dict, or set strict=False on the defaultdict."
