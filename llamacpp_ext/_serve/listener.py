@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import ctypes
 import gc
 import os
+import platform
 import signal
 import socket
 import sys
@@ -18,6 +20,7 @@ from .errors import log
 _SWITCH_INTERVAL = 0.0005
 # Longer than clients keep an idle connection, so that none sends a request into one that is being closed.
 _KEEP_ALIVE_SECONDS = 120
+_M_ARENA_MAX = -8
 
 
 def bound_socket(host: str, port: int) -> socket.socket:
@@ -46,13 +49,20 @@ class _Server(uvicorn.Server):
 
 def serve(app: ASGIApp, listener: socket.socket) -> None:
     sys.setswitchinterval(_SWITCH_INTERVAL)
-    # A request that fails or is cancelled leaves cycles, which hold its body and its tables. With all that is loaded by
-    # now set aside, full collections are short and can come often.
-    gc.freeze()
-    gc.collect()
-    gc.set_threshold(700, 3, 1)
+    _keep_memory_flat()
     config = uvicorn.Config(app, log_config=None, lifespan="off", ws="none", timeout_keep_alive=_KEEP_ALIVE_SECONDS)
     server = _Server(config)
     for number in (signal.SIGINT, signal.SIGTERM):  # A signal may come before uvicorn has set its handlers.
         signal.signal(number, server.handle_exit)
     server.run([listener])
+
+
+def _keep_memory_flat() -> None:
+    # A request that fails or is cancelled leaves cycles, which hold its body and its tables. With all that is loaded by
+    # now set aside, full collections are short and can come often.
+    gc.freeze()
+    gc.collect()
+    gc.set_threshold(700, 3, 1)
+    # glibc gives threads heaps of their own, and each grows to its own peak.
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)

@@ -3,6 +3,7 @@
 The two servers take turns. A figure is a server's CPU time, which a busy machine changes less than the wait.
 """
 
+import json
 import sys
 import tempfile
 import time
@@ -10,6 +11,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import httpx
 import pytest
@@ -45,7 +47,7 @@ def both_servers() -> Iterator[tuple[RealServer, RealServer]]:
             yield ours, theirs
 
 
-def compare(measure: str, servers: Sequence[RealServer], requests: Sequence[Request], target: float) -> Figure:
+def compare(measure: str, servers: Sequence[RealServer], requests: Sequence[Request], target: float | None) -> Figure:
     """Only the requests that both answer alike count, so that the model does the same work on both."""
     alike = []
     for number, request in enumerate(requests):
@@ -61,10 +63,25 @@ def compare(measure: str, servers: Sequence[RealServer], requests: Sequence[Requ
     return Figure(measure, ours, PEER, theirs, "ms", target)
 
 
+def complete(url: str, **fields: Any) -> Any:
+    body = {"n_predict": TOKENS, "temperature": 0, **fields}
+    return httpx.post(f"{url}/completion", json=body, timeout=600, trust_env=False).raise_for_status().json()
+
+
 def through_http(prompt: str, grammar: str, url: str) -> str:
-    body = {"prompt": prompt, "grammar": grammar, "n_predict": TOKENS, "temperature": 0}
-    response = httpx.post(f"{url}/completion", json=body, timeout=600, trust_env=False)
-    return str(response.raise_for_status().json()["content"])
+    return str(complete(url, prompt=prompt, grammar=grammar)["content"])
+
+
+def beside_free_text(server: RealServer, prompts: list[str], grammar: str) -> Figure:
+    """The model's own time for as many tokens, below which no sampler can go."""
+    ours = free = 0.0
+    for prompt in prompts:
+        start = cpu_milliseconds(server)
+        count = complete(server.url, prompt=prompt, grammar=grammar, cache_prompt=False)["tokens_predicted"]
+        middle = cpu_milliseconds(server)
+        complete(server.url, prompt=prompt, n_predict=count, ignore_eos=True, cache_prompt=False)
+        ours, free = ours + middle - start, free + cpu_milliseconds(server) - middle
+    return Figure("The same", ours / len(prompts), "as many tokens with no grammar", free / len(prompts), "ms")
 
 
 def exported_schemas(every: int) -> Iterator[str]:
@@ -97,3 +114,8 @@ def beside_stock(every: int) -> Figures:
         grammar = options.to_gbnf(AMPLE_BUDGET)
         requests = [partial(through_http, prompt, grammar) for prompt in prompts]
         yield compare(f"{OPTIONS:,} choices as an exported file", servers, requests, 0.5)
+        yield beside_free_text(servers[0], prompts, grammar)
+        plain = "root ::= " + " | ".join(map(json.dumps, phrases(OPTIONS)))
+        grammars = {servers[0].url: grammar, servers[1].url: plain}
+        requests = [lambda url, prompt=prompt: through_http(prompt, grammars[url], url) for prompt in prompts[:3]]
+        yield compare("The same", servers, requests, None)._replace(peer=f"{PEER}, as one plain alternation")
