@@ -1,25 +1,15 @@
 /* The tokens that begin the unused heads of a long list.
  *
  * Thousands of tokens may, and each pick removes a few. So the parts are cut into blocks, and a block's tokens are kept
- * for its node in the tree of used parts. A pick changes one block, and the next mask shares all the others. The tries
+ * with its node in the tree of used parts. A pick changes one block, and the next mask shares all the others. The tries
  * are intersected once for each block; after that its tokens are only filtered. */
 #include "match/mask.h"
 #include "match/memory.h"
 
-/* All the tokens of a block, whatever is used. */
-typedef struct {
-    const struct lx_head_token *tokens;
-    const lx_node_pair *head_ends;
-    size_t token_count, head_end_count;
-    bool is_known;
-} whole_block;
-
-static const whole_block *whole_block_of(lx_tables *tables, const lx_item *item, lx_cursor cursor, uint32_t low) {
+static void intersect_block(lx_tables *tables, const lx_item *item, lx_cursor cursor, uint32_t low,
+                            lx_head_block *block) {
     lx_workspace *w = tables->workspace;
     const lx_list *list = lx_position_of(tables, item)->list;
-    lx_note_key key = {lx_used_above(&list->empty, low, LX_BLOCK_HEIGHT), cursor.node, LX_WHOLE_BLOCK, item->at};
-    whole_block *block = lx_note(tables, key, sizeof *block);
-    if (block->is_known) return block;
     const lx_trie_node *literals = tables->network.literals.at, *root = literals + list->trie;
     size_t visits = 0;
     w->head_tokens.size = w->head_ends.size = 0;
@@ -37,11 +27,10 @@ static const whole_block *whole_block_of(lx_tables *tables, const lx_item *item,
         lx_pair_children(&w->pairs, pair);
     }
     lx_spend(&tables->work, visits);
-    lx_arena *arena = &tables->states.arena;
-    *block =
-        (whole_block){LX_COPY(arena, w->head_tokens.at, w->head_tokens.size),
-                      LX_COPY(arena, w->head_ends.at, w->head_ends.size), w->head_tokens.size, w->head_ends.size, true};
-    return block;
+    block->all = LX_COPY(&tables->states.arena, w->head_tokens.at, w->head_tokens.size);
+    block->all_count = (uint32_t)w->head_tokens.size;
+    block->head_ends = LX_COPY(&tables->states.arena, w->head_ends.at, w->head_ends.size);
+    block->head_end_count = (uint32_t)w->head_ends.size;
 }
 
 /* For each n up to the size of a block, how many of its first n parts are unused. */
@@ -55,23 +44,35 @@ static void count_unused(const lx_used *block, uint8_t *counts) {
 
 _Static_assert(LX_BLOCK_HEIGHT == 2, "count_unused() descends two levels");
 
-const lx_block_tokens *lx_block_tokens_of(lx_tables *tables, const lx_item *item, lx_cursor cursor, uint32_t first) {
-    const lx_used *used = lx_used_above(lx_memory_of(tables, item), first, LX_BLOCK_HEIGHT);
-    lx_block_tokens *block =
-        lx_note(tables, (lx_note_key){used, cursor.node, LX_BLOCK_TOKENS, item->at}, sizeof *block);
-    if (block->is_known) return block;
-    const whole_block *whole = whole_block_of(tables, item, cursor, first);
+static void filter_block(lx_tables *tables, const lx_used *used, lx_head_block *block) {
     lx_words *kept = &tables->workspace->subset;
     uint8_t unused[LX_BLOCK_PARTS + 1];
     uint32_t count = 0;
-    if (whole->token_count) count_unused(used, unused);
-    LX_RESERVE(*kept, whole->token_count);
-    for (size_t at = 0; at < whole->token_count; at++) {
-        kept->at[count] = whole->tokens[at].token;
-        count += unused[whole->tokens[at].first] != unused[whole->tokens[at].end];
+    if (block->all_count) count_unused(used, unused);
+    LX_RESERVE(*kept, block->all_count);
+    for (const struct lx_head_token *at = block->all; at < block->all + block->all_count; at++) {
+        kept->at[count] = at->token;
+        count += unused[at->first] != unused[at->end];
     }
-    lx_spend(&tables->work, whole->token_count / 8);
-    lx_tokens tokens = {LX_COPY(&tables->states.arena, kept->at, count), NULL, count};
-    *block = (lx_block_tokens){tokens, whole->head_ends, whole->head_end_count, true};
-    return block;
+    lx_spend(&tables->work, block->all_count / 8);
+    if (count != block->tokens.count || (count && memcmp(kept->at, block->tokens.ids, count * sizeof *kept->at)))
+        block->tokens = (lx_tokens){LX_COPY(&tables->states.arena, kept->at, count), NULL, count};
+    block->used = used;
+}
+
+const lx_head_block *lx_head_blocks(lx_tables *tables, const lx_item *item, lx_cursor cursor, uint32_t *count) {
+    const lx_memory *memory = lx_memory_of(tables, item);
+    const lx_list *list = memory->list;
+    uint32_t first = tables->network.literals.at[item->at].first / LX_BLOCK_PARTS;
+    *count = (list->ends[item->at - list->trie] - 1) / LX_BLOCK_PARTS + 1 - first;
+    lx_note_key key = {list, cursor.node, LX_HEAD_BLOCKS, item->at};
+    lx_head_block *blocks = lx_note(tables, key, *count * sizeof *blocks);
+    lx_spend(&tables->work, *count);
+    for (uint32_t at = 0; at < *count; at++) {
+        uint32_t low = (first + at) * LX_BLOCK_PARTS;
+        const lx_used *used = lx_used_above(memory, low, LX_BLOCK_HEIGHT);
+        if (!blocks[at].used) intersect_block(tables, item, cursor, low, &blocks[at]);
+        if (blocks[at].used != used) filter_block(tables, used, &blocks[at]);
+    }
+    return blocks;
 }

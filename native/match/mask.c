@@ -120,12 +120,11 @@ static void leave_head(walker *k, lx_item item, lx_node_pair end, const uint32_t
     add_task(k, (lx_cursor){end.token, ids}, lx_close(k->tables, &item, 1));
 }
 
-static void walk_blocks(walker *k, const lx_item *item, lx_cursor cursor, uint32_t first, uint32_t end) {
-    for (first -= first % LX_BLOCK_PARTS; first < end; first += LX_BLOCK_PARTS) {
-        const lx_block_tokens *block = lx_block_tokens_of(k->tables, item, cursor, first);
+static void walk_blocks(walker *k, const lx_item *item, lx_cursor cursor) {
+    uint32_t count;
+    for (const lx_head_block *block = lx_head_blocks(k->tables, item, cursor, &count); count--; block++) {
         add_tokens(k, block->tokens);
         for (size_t at = 0; at < block->head_end_count; at++) leave_head(k, *item, block->head_ends[at], cursor.ids);
-        lx_spend(&k->tables->work, 2);
     }
 }
 
@@ -161,7 +160,7 @@ static void walk_heads(walker *k, lx_item item, lx_cursor cursor) {
     if (is_plain && is_long && !k->by_item && end - first > FEW_PARTS && lx_has_spare_room(memory) &&
         has_many_tokens(k, cursor.ids)) {
         w->pairs.size = 0;
-        walk_blocks(k, &item, cursor, first, end);
+        walk_blocks(k, &item, cursor);
         return;
     }
     bool is_narrow = k->only_token != LX_NONE && cursor.node == k->vocabulary->trie.node;

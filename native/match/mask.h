@@ -32,17 +32,18 @@ void lx_write_mask(const lx_vocabulary *vocabulary, const lx_mask *mask, uint32_
 const lx_span *lx_item_span(lx_tables *tables, const lx_item *item, lx_cursor cursor, bool by_state,
                             lx_item_set **follow);
 
-/* The tokens that end inside the unused heads of a block of parts, and where any of its heads ends inside a token. */
+/* What the heads of a block of parts have in common with a trie of tokens. */
 typedef struct {
-    lx_tokens tokens;
-    const lx_node_pair *head_ends;
-    size_t head_end_count;
-    bool is_known;
-} lx_block_tokens;
+    const lx_used *used; /* the block's node in the latest memory that was asked about */
+    lx_tokens tokens;    /* those that end inside a head which that memory has not used */
+    const struct lx_head_token *all;
+    const lx_node_pair *head_ends; /* where any of its heads ends inside a token */
+    uint32_t all_count, head_end_count;
+} lx_head_block;
 
-/* For a list item whose memory has spare room and whose parts can all be completed, the block that begins with the part
- * `first`. */
-const lx_block_tokens *lx_block_tokens_of(lx_tables *tables, const lx_item *item, lx_cursor cursor, uint32_t first);
+/* The blocks below a list item whose memory has spare room and whose parts can all be completed. The next call may
+ * change the blocks, but not their arrays. */
+const lx_head_block *lx_head_blocks(lx_tables *tables, const lx_item *item, lx_cursor cursor, uint32_t *count);
 
 /* Reads each text token of the mask `tokens` from `state`, and clears those that are not allowed. Returns the greatest
  * distance after one. With by_state, the workspace's `reached` groups them by the state that they lead to. */

@@ -24,14 +24,7 @@ lx_item lx_after_element(lx_tables *tables, const lx_item *item, uint32_t elemen
 uint64_t lx_list_item_distance(const lx_tables *tables, const lx_item *item);
 
 /* What is worked out on demand for a list, the guard of its extra keys, or a search for a new value. */
-typedef enum {
-    LX_WHOLE_BLOCK,
-    LX_BLOCK_TOKENS,
-    LX_UNIT,
-    LX_COST_OF_NEEDS,
-    LX_GUARDED_EXITS,
-    LX_NEXT_BYTES
-} lx_note_kind;
+typedef enum { LX_HEAD_BLOCKS, LX_UNIT, LX_COST_OF_NEEDS, LX_GUARDED_EXITS, LX_NEXT_BYTES } lx_note_kind;
 
 /* Compared with memcmp(), so the struct must have no padding. */
 typedef struct {
