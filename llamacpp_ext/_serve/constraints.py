@@ -101,8 +101,9 @@ def _unless_text(response_format: dict[str, Any] | None) -> dict[str, Any] | Non
 def _with_description_inside(response_format: dict[str, Any] | None) -> dict[str, Any] | None:
     """OpenAI's wrapper has a description of its own, beside the schema."""
     match response_format:
-        case {"json_schema": {"description": str(outer), "schema": dict(schema)} as wrapper, **rest} if outer:
+        case {"json_schema": {"description": str(outer), "schema": dict(schema)} as wrapper} if outer:
             inner = schema.get("description")
             both = f"{outer}\n{inner}" if inner and inner != outer else outer
-            return {**rest, "json_schema": {**wrapper, "schema": {**schema, "description": both}}}
+            described = {**wrapper, "schema": {**schema, "description": both}}
+            return {**(response_format or {}), "json_schema": described}
     return response_format
