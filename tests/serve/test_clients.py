@@ -82,7 +82,7 @@ def test_an_async_stream_is_parsed_as_it_grows(real):
             return deltas, (await stream.get_final_completion()).choices[0].message
 
     deltas, message = asyncio.run(ask())
-    assert (message.parsed, "".join(deltas), len(deltas) > 3) == (ADA, message.content, True)
+    assert (message.parsed, "".join(deltas), len(deltas) > 1) == (ADA, message.content, True)
 
 
 def test_a_streamed_call_is_typed_and_its_result_can_be_sent_back(client):

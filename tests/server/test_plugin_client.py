@@ -103,8 +103,10 @@ def test_what_gbnf_cannot_say_is_exact(server):
     constraint = lx.json_schema(TAGS)
     with pytest.raises(lx.LimitError):
         constraint.to_gbnf()
-    tags = both_ways(server, "p", constraint, max_tokens=100, logit_bias={ord("a"): 100}).value
-    assert len(set(tags)) == len(tags) >= 20
+    options = {"max_tokens": 100, "logit_bias": {ord("a"): 100}}
+    # The budget shapes this answer, so `generate` has a second try and differs from the stream.
+    for result in (server.generate("p", constraint, **options), list(server.stream("p", constraint, **options))[-1]):
+        assert len(set(result.value)) == len(result.value) >= 20
 
 
 def test_tokens_may_be_named_by_id(server):
