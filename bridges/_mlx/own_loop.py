@@ -35,7 +35,7 @@ class OwnLoop:
             self._sampling = None
         self._model = call.model.host
         self._ends = call.model.vocabulary.end_tokens
-        self._options = dict.fromkeys(_BATCH_SIZES, call.settings.parallel) | options
+        self._options: dict[str, Any] = dict.fromkeys(_BATCH_SIZES, call.settings.parallel) | options
         self._processors = self._options.pop("logits_processors", ())
         self.followers = [Follower(call.start(prompt), "an earlier logits processor") for prompt in prompts]
 

@@ -62,7 +62,7 @@ def _run_batch(arguments: Namespace, constraint: Constraint[Any] | None) -> Exit
     def ask(host: options.Host, rows: list[Row]) -> list[Result[Any]]:
         images = [[*arguments.image, *(beside_input(name, arguments) for name in row.images)] for row in rows]
         prompts = [_prompt(row.prompt, each, arguments) for row, each in zip(rows, images, strict=True)]
-        call = options.for_call(arguments) | ({"images": images} if any(images) else {})
+        call: dict[str, Any] = options.for_call(arguments) | ({"images": images} if any(images) else {})
         results: list[Result[Any]] = host.generate(prompts, constraint, **call)
         return results
 

@@ -82,13 +82,11 @@ class Server:
 
     # A str is a sequence of them too, so the order of these matters.
     @overload
-    def generate(  # type: ignore[overload-overlap]
-        self, prompt: Prompt, spec: Constraint[T] | type[T], **options: Unpack[_Options]
-    ) -> Result[T]: ...
+    def generate(self, prompt: Prompt, spec: Constraint[T] | type[T], **options: Unpack[_Options]) -> Result[T]: ...
     @overload
     def generate(self, prompt: Prompt, spec: None = None, **options: Unpack[_Options]) -> Result[str]: ...  # type: ignore[overload-overlap]
     @overload
-    def generate(self, prompt: Prompt, spec: Any, **options: Unpack[_Options]) -> Result[Any]: ...  # type: ignore[overload-overlap]
+    def generate(self, prompt: Prompt, spec: Any, **options: Unpack[_Options]) -> Result[Any]: ...
     @overload
     def generate(
         self, prompt: Sequence[Prompt], spec: Any = None, **options: Unpack[_ListOptions]

@@ -6,7 +6,6 @@ import re
 from collections.abc import Callable, Sequence
 from functools import partial
 
-from .._native_core import lib
 from .vocabulary import Vocabulary
 
 # How byte-pair tokenizers commonly split text before they merge. Bytes above ASCII count as letters.
@@ -47,10 +46,7 @@ def _ending(tokens: Sequence[int], text: bytes, vocabulary: Vocabulary) -> list[
 
 def _encode_by_rank(vocabulary: Vocabulary, text: bytes) -> list[int]:
     """Byte-pair encoding with no merge list. Most vocabularies are in merge order, so the lowest id merges first."""
-
-    def find(piece: bytes) -> int:
-        return int(lib.lx_vocabulary_find(vocabulary._pointer, piece, len(piece)))
-
+    find = vocabulary._find
     tokens: list[int] = []
     for word in _WORDS.findall(text):
         parts = [word] if find(word) >= 0 else [word[at : at + 1] for at in range(len(word))]

@@ -106,6 +106,10 @@ class Vocabulary:
         data, offsets, _ = self._contents
         return data[offsets[token] : offsets[token + 1]]
 
+    def _find(self, piece: bytes) -> int:
+        """The text token that spells `piece`, or -1."""
+        return int(lib.lx_vocabulary_find(self._pointer, piece, len(piece)))
+
     def _spells_like(self, other: Vocabulary) -> bool:
         """Whether each token means the same in both. They may differ in which are special."""
         return (*self._contents[:2], self.end_tokens) == (*other._contents[:2], other.end_tokens)

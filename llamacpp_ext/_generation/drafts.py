@@ -22,7 +22,6 @@ import numpy as np
 from .._engine.matcher import Matcher
 from .._engine.vocabulary import Vocabulary
 from .._errors import Error
-from .._native_core import lib
 from .generation import Generation
 from .model import shared_length
 
@@ -159,7 +158,7 @@ class Drafter:
         if not 0 < end < len(text):
             return None
         rest = text[end : ends[bisect_right(ends, end)]]
-        token = lib.lx_vocabulary_find(self._vocabulary._pointer, rest, len(rest))
+        token = self._vocabulary._find(rest)
         return None if token < 0 else _Guess(token, matched)
 
     @cached_property

@@ -87,7 +87,8 @@ def free_form(every: int) -> Figures:
     prompts = [[{"role": "user", "content": f"Invent story number {n}, as JSON."}] for n in range(0, 16, every)]
     pairs = [(way, part) for part in (prompts[::2], prompts[1::2]) for way in (one_by_one, forced_only)]
     first, first_plain, second, second_plain = (way(part, STORY, temperature=1.0, seed=0) for way, part in pairs)
-    yield Figure("Free-form strings, with drafts", first + second, "forced tokens only", first_plain + second_plain, "s", 1.05)
+    drafted, plain = first + second, first_plain + second_plain
+    yield Figure("Free-form strings, with drafts", drafted, "forced tokens only", plain, "s", 1.05)
 
 
 def memory(every: int) -> Figures:

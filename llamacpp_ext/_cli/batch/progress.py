@@ -24,6 +24,8 @@ def record_outcomes(
     """`extras` are the attributes of a result that are written where they hold something."""
     from tqdm import tqdm  # Only a batch pays for the import.
 
+    failed = 0
+
     def record(event: Outcome | str) -> None:
         nonlocal failed
         notice = event if isinstance(event, str) else None
@@ -39,7 +41,6 @@ def record_outcomes(
             with tqdm.external_write_mode(file=sys.stderr):
                 console.report(notice)
 
-    failed = 0
     interval = 0.1 if sys.stderr.isatty() else _LOG_INTERVAL
     if pending < total and not quiet:
         console.report(f"resuming: {total - pending} of {total} rows have their answers.")

@@ -107,12 +107,12 @@ def _array(text: str, name: str, suffix: str) -> list[Any] | None:
         is_chat = any(items) and all(isinstance(item, dict) and {"role", "content"} <= item.keys() for item in items)
         return None if rest or is_chat else items
     try:
-        items = parse_json(text, name)
+        whole: list[Any] = parse_json(text, name)
     except (ConstraintError, LimitError):
         if suffix == ".json" or first.strip() in ("[", "[{"):
             raise
         return None
-    return items
+    return whole
 
 
 def _line_entries(text: str, name: str, *, is_json: bool) -> Iterator[_Entry]:
