@@ -1,10 +1,10 @@
 """Sends `serve` many requests at once, with changing schemas, bad requests and disconnects, on a tiny random model.
 
-python -m scripts.check_serve [--requests 2000] [--clients 50] [--constraints 200] [--back-end model|server]
+python -m scripts.check_serve [--requests 2000] [--clients 50] [--constraints N] [--back-end model|server]
 
 It fails if a reply is neither valid nor a clear error, or if the server still grows in the second half of the run.
-The constraints take turns. They are more than the server keeps whole, so each request compiles one and frees another.
-With as many constraints as requests, the caches of their parts go on filling, up to their limits.
+Each request has a new constraint, so the engine's caches go on filling, up to their limits. With --constraints, that
+many take turns, which tells a leak from a cache.
 """
 
 import argparse
@@ -116,7 +116,7 @@ def resident_megabytes(pid: int) -> float:
     return int(re.findall(r"VmRSS:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[0]) / 1e3
 
 
-def run(back_end: str, requests: int, clients: int, constraints: int = 200) -> Tally:
+def run(back_end: str, requests: int, clients: int, constraints: int = sys.maxsize) -> Tally:
     tally = Tally()
     with (
         tempfile.TemporaryDirectory() as folder,
@@ -139,7 +139,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--requests", type=int, default=2000)
     parser.add_argument("--clients", type=int, default=50)
-    parser.add_argument("--constraints", type=int, default=200)
+    parser.add_argument("--constraints", type=int, default=sys.maxsize)
     parser.add_argument("--back-end", choices=("model", "server"), default="model")
     arguments = parser.parse_args()
     tally = run(arguments.back_end, arguments.requests, arguments.clients, arguments.constraints)

@@ -1,7 +1,9 @@
 """The package installs in a clean environment and does its main job there."""
 
+import json
 import os
 import re
+import shlex
 import shutil
 import subprocess
 import sys
@@ -10,11 +12,16 @@ import zipfile
 from importlib.metadata import requires
 from pathlib import Path
 
+import jsonschema
 import pytest
 
 from tests.support.data import ROOT
+from tests.support.servers import real_server
+from tests.support.serving import chat_body, serving
 
 SOURCES = ["pyproject.toml", "setup.py", "build_native.py", "MANIFEST.in", "README.md", "LICENSE"]
+TEXT = {"type": "string"}
+STORY = {"type": "object", "properties": {"title": TEXT, "story": TEXT}, "required": ["title", "story"]}
 
 
 def run(*command, cwd):
@@ -51,6 +58,25 @@ def assert_does_its_main_job(folder, *requirements):
     python = folder / "venv" / "bin" / "python"
     run(python, "-m", "pip", "install", *requirements, cwd=folder)
     assert run(python, shutil.copy(Path(__file__).with_name("main_job.py"), folder), cwd=folder) == "ok\n"
+    return python
+
+
+def assert_extracts_and_serves_on_its_plugin(python, folder):
+    """The extra is installed by the command that the error advises. Only the plugin ends an answer in time."""
+    program = [python, "-m", "llamacpp_ext"]
+    refused = subprocess.run([*program, "serve", "--model", "m.gguf"], cwd=folder, capture_output=True, text=True)
+    run(*shlex.split(refused.stderr.partition("with: ")[2]), cwd=folder)
+    (folder / "story.json").write_text(json.dumps(STORY))
+    plugin = Path(run(*program, "llama-server", "--plugin-path", cwd=folder).strip())
+    with (
+        real_server(plugin=plugin) as server,
+        serving("--server", server.url, python=python, cwd=folder, PYTHONPATH="") as front,
+    ):
+        flags = ["--server", server.url, "--max-tokens", "14", "--text", "Ann went to sea."]
+        extracted = run(*program, "extract", "story.json", *flags, cwd=folder)
+        reply = front.http.post("/v1/chat/completions", json=chat_body(json_schema=STORY, max_tokens=14)).json()
+    for text in (extracted, reply["choices"][0]["message"]["content"]):
+        jsonschema.validate(json.loads(text), STORY)
 
 
 def test_the_wheel_is_abi3_and_owns_one_name(wheel):
@@ -63,8 +89,10 @@ def test_the_wheel_works_with_the_lowest_versions_of_its_dependencies(wheel, tmp
     lowest = [re.sub(">=", "==", line) for line in requires("llamacpp-ext") if "extra ==" not in line]
     assert lowest and all("==" in line for line in lowest)
     # The oldest numpy and cffi have no wheels for later versions of Python.
-    assert_does_its_main_job(tmp_path, wheel, *(lowest if sys.version_info < (3, 12) else ()))
+    python = assert_does_its_main_job(tmp_path, wheel, *(lowest if sys.version_info < (3, 12) else ()))
+    assert_extracts_and_serves_on_its_plugin(python, tmp_path)
 
 
 def test_a_git_url_works(checkout, tmp_path):
-    assert_does_its_main_job(tmp_path, f"git+{checkout.as_uri()}")
+    python = assert_does_its_main_job(tmp_path, f"git+{checkout.as_uri()}")
+    assert_extracts_and_serves_on_its_plugin(python, tmp_path)

@@ -36,7 +36,7 @@ def server_program():
 
 @contextmanager
 def real_server(*options, wait=True, model=None, plugin=False, program=None, port=0):
-    """SmolLM2 or `model` on llama-server, with one thread. Skips the calling test where the program is absent."""
+    """SmolLM2 or `model` on llama-server, with one thread. `plugin` is True, or the path of one."""
     program, model = program or server_program(), model or smollm_gguf()
     if not port:
         with socket.socket() as reservation:
@@ -44,7 +44,7 @@ def real_server(*options, wait=True, model=None, plugin=False, program=None, por
             port = reservation.getsockname()[1]
     command = [program, "-m", model, "--host", "127.0.0.1", "--port", str(port), "-t", "1", "-c", "512", "-np", "2"]
     with tempfile.TemporaryFile() as log:
-        environment = environment_with(PLUGIN) if plugin else None
+        environment = environment_with(PLUGIN if plugin is True else plugin) if plugin else None
         process = subprocess.Popen([*command, *options], stdout=log, stderr=log, env=environment)
         try:
             url, deadline = f"http://127.0.0.1:{port}", time.monotonic() + 120

@@ -46,14 +46,14 @@ def wait_until(condition, seconds=120):
 
 
 @contextmanager
-def serving(*arguments, cwd=None, **variables):
+def serving(*arguments, cwd=None, python=sys.executable, **variables):
     """Fails if the server logs a traceback."""
 
     def address():
         assert process.poll() is None, log.read_text()
         return re.search(r"serving .* at (http://\S+)/v1\n", log.read_text())
 
-    command = [sys.executable, "-m", "llamacpp_ext", "serve", "--port", "0", *map(str, arguments)]
+    command = [python, "-m", "llamacpp_ext", "serve", "--port", "0", *map(str, arguments)]
     environment = {**os.environ, "PYTHONPATH": str(ROOT), **variables}
     with tempfile.TemporaryDirectory() as folder, open(log := Path(folder, "log"), "w") as file:
         process = subprocess.Popen(command, stdout=file, stderr=file, env=environment, cwd=cwd)
