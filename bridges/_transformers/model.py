@@ -97,8 +97,8 @@ class TransformersModel(BatchedModel[Batch]):
 
     @property
     def pads(self) -> bool:
-        """Only `model.generate` runs a model with no plain `forward`, and padding is its own affair."""
-        return not self.has_plain_forward() or self._abilities().pads
+        """A model with no plain `forward` cannot be probed, and some such count padding among their positions."""
+        return self.has_plain_forward() and self._abilities().pads
 
     def _abilities(self) -> _Abilities:
         if self.host not in _abilities:
