@@ -60,7 +60,7 @@ show_progress() {
             printf "  Compiling llama.cpp, which takes minutes: %s, %d:%02d so far$ending" \
                 "${BASH_REMATCH[1]}" $((SECONDS / 60)) $((SECONDS % 60))
             is_counting=1
-        elif [[ $line =~ ^(Collecting|Building\ wheels|Installing|Successfully|WARNING|\ \ Downloading) ]]; then
+        elif [[ $line =~ ^(Collecting|Building\ wheels|Installing|Successfully|\ \ Downloading) ]]; then
             [ -z "$is_counting" ] || echo
             is_counting=
             echo "${line%% (from *}"
