@@ -66,7 +66,8 @@ def test_batch_generate_interleaves_rows(mlx_tiny, wrapper, options, batch_size)
 def test_a_draft_model_changes_nothing(mlx_tiny, tokenizer, wrapper, options, seed, drafted):
     draft = {"draft_model": tiny_mlx_model(tokenizer, seed=seed), "num_draft_tokens": drafted}
     for prompt in ("A hero:", "A knight:"):
-        expected = mlx.generate(mlx_tiny, wrapper, prompt, Hero, max_tokens=BUDGET, fast_forward=False)
+        # As in the host's own loop, only the masks keep a stream's budget.
+        *_, expected = mlx.stream(mlx_tiny, wrapper, prompt, Hero, max_tokens=BUDGET, fast_forward=False)
         assert mlx.generate(mlx_tiny, wrapper, prompt, Hero, max_tokens=BUDGET, **draft) == expected
         assert (
             Hero.model_validate_json(mlx_lm.generate(mlx_tiny, wrapper, prompt, **draft, **options)) == expected.value

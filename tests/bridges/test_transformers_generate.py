@@ -52,7 +52,8 @@ def test_a_token_that_the_constraint_forbids_is_never_returned(tiny, tokenizer):
 
 
 def test_drafts_give_the_same_result_streamed_or_not(tiny, tokenizer):
-    expected = hf.generate(tiny, tokenizer, 'A "hero": {"name": "A', Hero, max_tokens=26, fast_forward=False)
+    # As in the host's own loop, only the masks keep a stream's budget.
+    *_, expected = hf.stream(tiny, tokenizer, 'A "hero": {"name": "A', Hero, max_tokens=26, fast_forward=False)
     for options in ({"assistant_model": tiny_torch_model(tokenizer, seed=1)}, {"prompt_lookup_num_tokens": 4}):
         assert hf.generate(tiny, tokenizer, 'A "hero": {"name": "A', Hero, max_tokens=26, **options) == expected
         assert list(hf.stream(tiny, tokenizer, 'A "hero": {"name": "A', Hero, max_tokens=26, **options))[-1] == expected

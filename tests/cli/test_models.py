@@ -107,9 +107,9 @@ def test_mlx_runs_a_models_own_code_only_when_trusted(cli):
 
 def test_the_shared_options_reach_the_model_and_the_batch_record(cli, monkeypatch):
     class Model:
-        def generate(self, spec, **options):
-            calls.append(options)
-            return lx.Result(text="x", value="x", tokens=(), finish_reason="stop")
+        def generate(self, prompts, spec, **options):
+            calls.extend({"prompt": prompt, **options} for prompt in prompts)
+            return [lx.Result(text="x", value="x", tokens=(), finish_reason="stop") for _ in prompts]
 
     calls = []
     monkeypatch.setattr(models, "load", lambda *arguments: Model())

@@ -61,7 +61,7 @@ def test_twenty_characters_of_twenty_are_valid_at_32_tokens(tmp_path):
 
         results, replies = list(pool.map(through_the_client, range(20))), list(pool.map(through_http, range(20, 40)))
     assert all(isinstance(result.value, Character) and 0 < len(result.tokens) < 32 for result in results)
-    assert sum(result.finish_reason == "budget" for result in results) > 10
+    assert sum(reply["tokens_predicted"] >= 30 for reply in replies) > 10  # The budget is what ends them.
     assert [reply["stop_type"] for reply in replies] == ["eos"] * 20
     assert len({Character.model_validate_json(reply["content"]).name for reply in replies}) > 1
 
