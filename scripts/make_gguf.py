@@ -42,6 +42,7 @@ def ensure_converted(path: Path) -> Path:
 def convert(path: Path, dtype: type[np.floating] = np.float16) -> None:
     config = download_json("config.json")
     writer = gguf.GGUFWriter(path, arch="llama")
+    writer.add_file_type(gguf.LlamaFileType.MOSTLY_F16 if dtype is np.float16 else gguf.LlamaFileType.ALL_F32)
     describe_network(writer, config)
     describe_tokenizer(writer, download_json("tokenizer.json"), download_json("tokenizer_config.json"))
     names = gguf.TensorNameMap(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
@@ -60,7 +61,6 @@ def convert(path: Path, dtype: type[np.floating] = np.float16) -> None:
 
 def describe_network(writer: gguf.GGUFWriter, config: dict[str, Any]) -> None:
     writer.add_name(REPOSITORY.partition("/")[2])
-    writer.add_file_type(gguf.LlamaFileType.MOSTLY_F16)
     for add, key in [
         (writer.add_block_count, "num_hidden_layers"),
         (writer.add_context_length, "max_position_embeddings"),

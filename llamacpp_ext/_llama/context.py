@@ -36,6 +36,10 @@ class Context:
         params = type(llm.context_params).from_buffer_copy(llm.context_params)
         params.n_ctx, params.n_seq_max, params.kv_unified, params.embeddings = cells, slots, True, False
         params.n_batch = max(params.n_batch, slots)
+        # Flash attention lays the cache out in another way.
+        self.can_take_over = not _gains_from_flash_attention(llm)
+        if not self.can_take_over:
+            params.flash_attn_type = llama_cpp.LLAMA_FLASH_ATTN_TYPE_AUTO
         try:
             self._owner: Any = llama_cpp._internals.LlamaContext(model=llm._model, params=params, verbose=llm.verbose)
         except ValueError as error:
@@ -87,3 +91,10 @@ class Context:
             llama_cpp.llama_state_seq_get_data(source, state, len(state), 0)
             and llama_cpp.llama_state_seq_set_data(self.pointer, state, len(state), slot)
         )
+
+
+def _gains_from_flash_attention(llm: Any) -> bool:
+    """On a CPU it skips the other sequences' cells. It rounds to F16, so a float32 model is left exact."""
+    is_off = llm.context_params.flash_attn_type == llama_cpp.LLAMA_FLASH_ATTN_TYPE_DISABLED
+    is_on_cpu = not (llm.model_params.n_gpu_layers and llama_cpp.llama_supports_gpu_offload())
+    return bool(is_off and is_on_cpu and int(llm.metadata.get("general.file_type", 0)) != llama_cpp.LLAMA_FTYPE_ALL_F32)

@@ -145,7 +145,7 @@ class Pool:
         assert self._context is not None
         length, source = max(((self._usable(each, text), each) for each in (slot, *self._slots)), key=lambda x: x[0])
         in_own = self._kind.usable(llama_cpp.llama_get_memory(llm.ctx), 0, own, text)
-        if in_own >= max(length + _WORTH_SHARING, len(own) // 2):
+        if self._context.can_take_over and in_own >= max(length + _WORTH_SHARING, len(own) // 2):
             self._cut(slot, 0)
             if self._context.take_over(llm.ctx, slot.id):
                 slot.tokens = own

@@ -50,7 +50,7 @@ def one_by_one(prompts: list[Messages], schema: dict[str, Any], **options: Any) 
 
 def forced_only(prompts: list[Messages], schema: dict[str, Any], **options: Any) -> float:
     """With no drafts, and without the passes that repairs and the fair budget add."""
-    with patch.object(Drafter, "of", lambda _: None), patch.object(generation, "_can_be_edited", lambda _: False):
+    with patch.object(Drafter, "of", lambda _: None), patch.object(generation, "can_be_edited", lambda _: False):
         return one_by_one(prompts, schema, **options)
 
 
