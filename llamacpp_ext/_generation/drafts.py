@@ -98,10 +98,11 @@ class Drafter:
                     self._experience.score(guess, tokens[-1])
                 self._experience.note(situation, tokens[-1])
 
-    def draft(self, tokens: list[int], load: int) -> list[int]:
-        """What may follow `tokens`, in a pass that `load` sequences share."""
+    def draft(self, tokens: list[int], load: int) -> tuple[list[int], list[int]]:
+        """What may follow `tokens` in a pass that `load` sequences share, and where the output's forced tokens are."""
         if not self._follow(tokens):
-            return []
+            return [], []
+        forced = []
         # A drafted token costs 1. If it is right, that cost was due anyway, and it saves its share of a pass.
         worthwhile, chance = 1 / (1 + _PASS_COST / load), 1.0
         longest = min(len(tokens) + _LONGEST_DRAFT, self._max_tokens - 1)
@@ -116,7 +117,8 @@ class Drafter:
                 self._advance(guess.token)
                 for token in self._matcher.forced_tokens():
                     self._advance(token)
-        return self._tokens[len(tokens) : longest]
+                    forced.append(len(self._tokens) - 1)
+        return self._tokens[len(tokens) : longest], [at for at in forced if at < longest]
 
     def _follow(self, tokens: list[int]) -> bool:
         """Moves the matcher to `tokens`. If that fails, the generation's own matcher reports what matters."""

@@ -147,16 +147,19 @@ class _Run:
         """`load` is how many sequences share the pass. The query stays the same until it has been answered."""
         if self._query is None:
             tokens = self.generation.tokens
-            draft = self._drafter.draft(tokens, load) if self._drafter and may_draft else []
-            self._query = Query(self.sequence, tokens + draft, len(draft) + 1)
+            draft, forced = self._drafter.draft(tokens, load) if self._drafter and may_draft else ([], [])
+            unread = frozenset(self._position(length) for length in forced)
+            self._query = Query(self.sequence, tokens + draft, len(draft) + 1, unread)
         return self._query
 
     def take(self, rows: Logits) -> Iterator[None]:
         """Steps on the model's own logits for as long as it picks the drafted tokens, pausing between the steps."""
         assert self._query is not None
-        generation, asked, self._query = self.generation, self._query.tokens, None
+        generation, asked, unread, self._query = self.generation, self._query.tokens, self._query.unread, None
         first = len(asked) - len(rows) + 1
         for length, row in enumerate(rows, first):
+            if self._position(length) in unread:
+                continue
             if not generation.is_finished and len(generation.tokens) == length and generation.tokens == asked[:length]:
                 if length > first:
                     yield
@@ -164,3 +167,7 @@ class _Run:
                 if self._drafter is not None:
                     self._drafter.learn(generation.tokens)
                 generation.take_forced()
+
+    def _position(self, length: int) -> int:
+        """That of the token whose logits follow `length` tokens of output."""
+        return len(self.sequence.prompt.tokens) + length - 1

@@ -54,6 +54,8 @@ class Query(NamedTuple):
     sequence: CachedSequence
     tokens: list[int]
     count: int = 1  # type: ignore[assignment]
+    unread: frozenset[int] = frozenset()
+    """Positions, from the prompt's start and before the last, whose rows may hold anything: a forced token follows."""
 
 
 class Model(Protocol):

@@ -10,7 +10,7 @@ returns to a checkpoint, a saved copy of just those parts, or else starts again.
 from __future__ import annotations
 
 import ctypes
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -47,11 +47,13 @@ class CacheKind(NamedTuple):
         return shared if shared == len(held) or (self.can_cut and self.has_window(memory, slot, shared)) else 0
 
 
-def logits_at(context: Any, positions: Sequence[int], width: int) -> Logits:
-    """A copy of the last batch's rows."""
+def logits_at(context: Any, positions: Sequence[int | None], width: int) -> Logits:
+    """A copy of the last batch's rows. A row for None is left unwritten."""
     rows = np.empty((len(positions), width), np.float32)
     address, size = rows.ctypes.data, rows.itemsize * width
     for row, position in enumerate(positions):
+        if position is None:
+            continue
         if not (pointer := llama_cpp.llama_get_logits_ith(context, position)):
             raise BackendError("The model gives no logits. Is it an embedding model?")
         ctypes.memmove(address + row * size, pointer, size)
@@ -76,7 +78,15 @@ class Cache:
     def is_disturbed(self) -> bool:
         return self.tokens != self._left
 
-    def logits(self, tokens: list[int], count: int, *, checkpoint_at: int | None = None, pinned: int = 0) -> Logits:
+    def logits(
+        self,
+        tokens: list[int],
+        count: int,
+        unread: Set[int] = frozenset(),
+        *,
+        checkpoint_at: int | None = None,
+        pinned: int = 0,
+    ) -> Logits:
         """The logits after each of the last `count` of `tokens`, which the cache then holds.
 
         The first `pinned` tokens stand for images, so they cannot be evaluated again.
@@ -99,21 +109,22 @@ class Cache:
         ):
             rows += self._evaluate(tokens[:checkpoint_at], wanted_from)
             self._save()
-        rows += self._evaluate(tokens, wanted_from)
+        rows += self._evaluate(tokens, wanted_from, unread)
         self._left = tokens
         return rows[0] if len(rows) == 1 else np.concatenate(rows)
 
-    def _evaluate(self, tokens: list[int], wanted_from: int) -> list[Logits]:
+    def _evaluate(self, tokens: list[int], wanted_from: int, unread: Set[int] = frozenset()) -> list[Logits]:
         """Appends the rest of `tokens`. `Llama.eval` gives either the last row of logits or all of them."""
         llm, rows = self._llm, []
         keeps_scores = getattr(llm, "_logits_all", False)
         for start in range(llm.n_tokens, len(tokens), llm.n_batch):
             batch = tokens[start : start + llm.n_batch]
-            wanted = range(max(wanted_from - start, 0), len(batch))
+            wanted = [None if start + at in unread else at for at in range(max(wanted_from - start, 0), len(batch))]
             llm._requires_eval = True
             llm._batch.set_batch(batch=batch, n_past=start, logits_all=keeps_scores)
             for position in wanted:
-                llm._batch.batch.logits[position] = True
+                if position is not None:
+                    llm._batch.batch.logits[position] = True
             if status := llama_cpp.llama_decode(llm.ctx, llm._batch.batch):
                 raise BackendError(f"llama.cpp could not run the model: llama_decode returned {status}.")
             llm.input_ids[start : start + len(batch)] = batch
@@ -148,5 +159,5 @@ class Cache:
         context, state = self._llm.ctx, saved.state
         return bool(llama_cpp.llama_state_seq_set_data_ext(context, state, len(state), 0, _PARTIAL_STATE))
 
-    def _rows(self, positions: Sequence[int]) -> Logits:
+    def _rows(self, positions: Sequence[int | None]) -> Logits:
         return logits_at(self._llm.ctx, positions, self._llm.n_vocab())

@@ -26,6 +26,13 @@ class Feed(NamedTuple):
     tokens: list[int]
     outputs: int
     """For how many of the last tokens the logits are wanted."""
+    unread: frozenset[int]
+    """The positions among those whose rows are left unwritten."""
+
+    def output_indices(self, end: int) -> list[int | None]:
+        """In a batch where the tokens stop at `end`."""
+        shift = self.position + len(self.tokens) - end
+        return [None if index + shift in self.unread else index for index in range(end - self.outputs, end)]
 
 
 class Context:
@@ -70,8 +77,8 @@ class Context:
             "seq_id": (self._slot_ids.ctypes.data + self._slot_ids.itemsize * slots.astype(np.uintp)).astype(np.uintp),
             "logits": np.zeros(len(slots), np.int8),
         }
-        for feed, end in zip(feeds, ends, strict=True):
-            arrays["logits"][end - feed.outputs : end] = 1
+        outputs = [feed.output_indices(end) for feed, end in zip(feeds, ends, strict=True)]
+        arrays["logits"][[index for indices in outputs for index in indices if index is not None]] = 1
         batch = llama_cpp.llama_batch(len(slots))
         for name, array in arrays.items():
             setattr(batch, name, ctypes.cast(array.ctypes.data, type(getattr(batch, name))))
@@ -79,10 +86,7 @@ class Context:
             raise CacheFull
         if status:
             raise BackendError(f"llama.cpp could not run the model: llama_decode returned {status}.")
-        return [
-            logits_at(self.pointer, range(end - feed.outputs, end), self._width)
-            for feed, end in zip(feeds, ends, strict=True)
-        ]
+        return [logits_at(self.pointer, indices, self._width) for indices in outputs]
 
     def take_over(self, source: Any, slot: int) -> bool:
         """Copies the one sequence of the context `source` into an empty slot."""

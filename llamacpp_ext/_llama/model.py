@@ -94,11 +94,11 @@ class LlamaModel:
             return self._cache.is_disturbed
         return pool.holds(sequence) or len(self._open) > 1
 
-    def _own_logits(self, sequence: CachedSequence, tokens: list[int], count: int) -> Logits:
+    def _own_logits(self, sequence: CachedSequence, tokens: list[int], count: int, unread: frozenset[int]) -> Logits:
         self._resident = sequence
         prompt = sequence.prompt
         if prompt.media is not None and not has_its_images(self.host, prompt):
             raise BackendError("Another call used the model while this stream was open, and its images are lost.")
         checkpoint_at = len(prompt.tokens) if sequence.goes_back else None
         pinned = 0 if prompt.media is None else len(prompt.tokens) - 1
-        return self._cache.logits(prompt.tokens + tokens, count, checkpoint_at=checkpoint_at, pinned=pinned)
+        return self._cache.logits(prompt.tokens + tokens, count, unread, checkpoint_at=checkpoint_at, pinned=pinned)

@@ -137,7 +137,9 @@ class Pool:
                 others = [text for sequence, text in texts.items() if sequence is not query.sequence]
                 self._evaluate_common_prefix(slot, known, others)
             slot.last_use = next(_clock)
-        rows = self._feed([(self._seats[query.sequence], texts[query.sequence], query.count) for query in queries])
+        rows = self._feed(
+            [(self._seats[each.sequence], texts[each.sequence], each.count, each.unread) for each in queries]
+        )
         return dict(zip([query.sequence for query in queries], rows, strict=True))
 
     def _borrow(self, llm: Any, slot: _Slot, text: list[int], own: list[int]) -> None:
@@ -161,21 +163,21 @@ class Pool:
             others = others + [each.tokens for each in self._slots]
         common = max((shared_length(text, other) for other in others), default=0)
         if common - len(slot.tokens) >= _WORTH_SHARING:
-            self._feed([(slot, text[:common], 0)])
+            self._feed([(slot, text[:common], 0, frozenset())])
             if not self._kind.can_cut:
                 self._copy(slot, self._spare_slot(), common)
 
-    def _feed(self, jobs: list[tuple[_Slot, list[int], int]]) -> list[Logits]:
+    def _feed(self, jobs: list[tuple[_Slot, list[int], int, frozenset[int]]]) -> list[Logits]:
         """Extends each slot to its text, in as few batches as possible, and gives that many last rows of logits."""
         assert self._context is not None
-        rows: dict[_Slot, list[Logits]] = {slot: [] for slot, _, _ in jobs}
+        rows: dict[_Slot, list[Logits]] = {slot: [] for slot, *_ in jobs}
         while unfinished := [job for job in jobs if len(job[0].tokens) < len(job[1])]:
             feeds, room = [], self._context.batch_size
-            for slot, text, wanted in unfinished:
+            for slot, text, wanted, unread in unfinished:
                 start = len(slot.tokens)
                 if tokens := text[start : start + room]:
                     outputs = start + len(tokens) - max(len(text) - wanted, start)
-                    feeds.append(Feed(slot.id, start, tokens, max(outputs, 0)))
+                    feeds.append(Feed(slot.id, start, tokens, max(outputs, 0), unread))
                     room -= len(tokens)
             for feed, logits in zip(feeds, self._context.decode(feeds), strict=True):
                 slot = self._slots[feed.slot]

@@ -58,11 +58,11 @@ class Scripted:
 
     def logits(self, queries):
         self.passes += 1
-        for sequence, tokens, _ in queries:
+        for sequence, tokens, *_ in queries:
             assert sequence.prompt.size + len(tokens) <= self.context_size
         return [
             np.stack([self._row(tokens[: len(tokens) - back]) for back in reversed(range(count))])
-            for _, tokens, count in queries
+            for _, tokens, count, _ in queries
         ]
 
     def _row(self, tokens):
