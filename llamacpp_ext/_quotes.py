@@ -24,6 +24,8 @@ from ._grammar.nodes import IMPOSSIBLE, Alternation, Lexeme, Literal, Node, Spel
 from ._places import Place
 from ._schema.report.impossible import matches_nothing
 
+QUOTE_WORDS = "A passage copied word for word from the text."
+
 _MARK = "\ud800"
 """No constraint matches a lone surrogate. A literal for its three bytes is written with surrogate escapes."""
 _MARK_LITERAL = _MARK.encode(errors="surrogatepass").decode(errors="surrogateescape")
@@ -45,7 +47,7 @@ class _Quote(Constraint[str]):
         super().__init__(quoting(Lexeme(ANY_TEXT), source))
 
     def describe(self) -> str:
-        return "A passage copied word for word from the text."
+        return QUOTE_WORDS
 
     def _value(self, text: str) -> str:
         return text
@@ -86,6 +88,11 @@ def bind(constraint: Constraint[Any], source: str, verbatim: bool = False) -> Co
     return _Bound(root, constraint, source, verbatim) if quotes else constraint
 
 
+def has_quotes(constraint: Constraint[Any], verbatim: bool) -> bool:
+    """Whether `bind` finds anything to do."""
+    return None in constraint._program.quoted or bind(constraint, "a", verbatim) is not constraint
+
+
 @lru_cache(maxsize=8)
 def unquoted(constraint: Constraint[Any]) -> Constraint[Any]:
     """`constraint` with any string in place of each `Quote`. It lives for one call, and is never pickled."""
@@ -110,6 +117,9 @@ class _Bound(Constraint[Any]):
     def _value(self, text: str) -> Any:
         return self._unbound._value(text)
 
+    def _field_names(self) -> list[str]:
+        return self._unbound._field_names()
+
     def _partial_reader(self) -> Callable[[str], Any]:
         return self._unbound._partial_reader()
 
@@ -122,6 +132,17 @@ class _Bound(Constraint[Any]):
 
     def __reduce__(self) -> tuple[Any, ...]:
         return pickled_as("bound", *self._arguments)
+
+
+@lru_cache(maxsize=8)
+def unchecked(constraint: Constraint[Any]) -> Constraint[None]:
+    """As `unquoted`, with no value, so that no validator sees a string that is still to be repaired."""
+    return _Unchecked(unquoted(constraint)._root, constraint, "", False)
+
+
+class _Unchecked(_Bound):
+    def _value(self, text: str) -> None:
+        return None
 
 
 def is_quote(constraint: Constraint[Any], text: str, place: Place) -> bool:
@@ -165,14 +186,14 @@ def _probe(constraint: Constraint[Any]) -> Scanner:
 def _best_occurrence(source: str, value: str, after: int) -> int:
     """The first that is whole words, or else the first. Quotes tend to come in order, so the search begins `after`."""
     first = None
-    for start in chain(_occurrences(source, value, after, len(source)), _occurrences(source, value, 0, after)):
+    for start in chain(occurrences(source, value, after, len(source)), occurrences(source, value, 0, after)):
         if not _is_inside_word(source, start) and not _is_inside_word(source, start + len(value)):
             return start
         first = start if first is None else first
     return first or 0
 
 
-def _occurrences(source: str, value: str, start: int, stop: int) -> Iterator[int]:
+def occurrences(source: str, value: str, start: int, stop: int) -> Iterator[int]:
     while 0 <= (start := source.find(value, start)) < stop:
         yield start
         start += 1

@@ -6,7 +6,8 @@ from functools import lru_cache, partial
 from typing import Any, Protocol
 
 from .._constraint import Constraint
-from .._generation.extraction import Conversation, Extraction
+from .._generation.extraction import Extraction
+from .._generation.extraction_prompt import Conversation
 from .._generation.options import Settings
 from .._generation.result import Result
 from .connection import Connection

@@ -4,11 +4,9 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any
 
 import numpy as np
 
-from .._constraint import Constraint
 from .._engine.vocabulary import Vocabulary
 from .._places import Place, TokenOffsets
 from .model import Logits
@@ -66,19 +64,6 @@ class Confidence:
         if shares is None:
             return 1.0
         return share_among(spelling(tokens[position]), [(spelling(token), share) for token, share in shares.items()])
-
-
-def after_change(constraint: Constraint[Any], old: str, new: str, confidence: dict[str, float]) -> dict[str, float]:
-    """For a text that was changed once it was finished. A new null has the probability that its value lacked."""
-    before, after = (
-        {place.pointer: text[place.start : place.end] for place in constraint._places(text) if place.is_scalar}
-        for text in (old, new)
-    )
-    shares = {pointer: confidence.get(pointer, 0.0) for pointer in after} if confidence else {}
-    return {
-        pointer: 1 - share if after[pointer] == "null" != before.get(pointer) else share
-        for pointer, share in shares.items()
-    }
 
 
 def share_among(piece: bytes, offered: list[tuple[bytes, float]]) -> float:

@@ -1,8 +1,4 @@
-"""`extract`: the prompt that turns a text into a value, and the ways to run it on a host.
-
-What is the same for all texts comes first, so that a list shares it in the cache. The wording names no task, and has
-no worked example of its own: a small model copies the habits of one whose keys are not the task's.
-"""
+"""`extract`: its arguments, and the ways to run it on a host."""
 
 from __future__ import annotations
 
@@ -13,24 +9,26 @@ from functools import partial
 from typing import Any, TypeAlias
 
 from .._constraint import Constraint
-from .._errors import BackendError, BudgetError, ConstraintError, ParseError
-from .._quotes import bind, spans_of, unquoted
+from .._errors import BackendError, BudgetError, ConstraintError
+from .._quotes import bind, has_quotes, unchecked, unquoted
 from .._spec import as_constraint
 from . import loop
 from .arguments import Examples
+from .budget.shortening import can_be_edited
 from .call import Call
 from .classification import Labels, can_rank, classify
-from .confidence import after_change
+from .extraction_prompt import Conversation, ExtractionPrompt
 from .generation import Generation
-from .model import Model
+from .model import EncodedPrompt, Model
 from .options import Settings
 from .outcomes import in_threads
 from .plain_text import reading_plain_text
-from .repair.repeated_quotes import repeated_quotes, without
-from .repair.values import Repairer
+from .quoting.finishing import with_quotes, with_value
+from .quoting.questions import Questions
+from .respelling import respelled
 from .result import Result
+from .turns import turn
 
-Conversation: TypeAlias = list[dict[str, Any]]
 Generate: TypeAlias = Callable[[Conversation, Constraint[Any], Settings], Result[Any]]
 
 
@@ -56,12 +54,9 @@ class Extraction:
         labels = {} if None in given._program.quoted else given._labels()
         self.constraint = Labels(given, labels) if labels else given
         self._verbatim = verbatim
-        self._opening = [{"role": "system", "content": self._task(instructions)}]
-        for index, example in enumerate(examples):
-            self._opening += self._example_turns(example, f"example {index}")
-
-    def messages(self, text: str) -> Conversation:
-        return [*self._opening, {"role": "user", "content": f"Text: {text}"}]
+        self._repairs_quotes = has_quotes(self.constraint, verbatim) and can_be_edited(self.constraint)
+        shown = [self._written(example, f"example {index}") for index, example in enumerate(examples)]
+        self.messages = ExtractionPrompt(self.constraint, instructions, shown, verbatim).messages
 
     def constraint_for(self, text: str) -> Constraint[Any]:
         return bind(self.constraint, text, self._verbatim)
@@ -75,42 +70,61 @@ class Extraction:
 
         def start(text: str) -> Generation:
             bound = self.constraint_for(text)
-            call = shared if bound is self.constraint else Call(reader, bound, settings)
-            with _too_long():
-                return call.start(self.messages(text))
+            return self._start(shared if bound is self.constraint else Call(reader, bound, settings), text)
 
         if isinstance(labels := self.constraint, Labels) and can_rank(settings):
             return self.each(lambda text: classify(model, partial(start, text), labels, settings))
+        if self._repairs_quotes:
+            return self._shaped(self._run_with_quotes(reader, start, settings))
         return self._shaped(loop.run(model, [partial(start, text) for text in self.texts], settings))
 
-    def run_without_going_back(self, generate: Generate, settings: Settings, threads: int = 1) -> Any:
-        """For a host that runs its own loop. There a mask would turn an invented value into a wrong quote.
+    def _run_with_quotes(
+        self, model: Model, start: Callable[[str], Generation], settings: Settings
+    ) -> list[Result[Any]]:
+        """The model writes free strings. If those cannot be repaired or do not fit, it writes under the mask."""
+        freely = Call(model, unchecked(self.constraint), replace(settings, confidence=True, on_budget="hurry"))
+        limits: dict[str, int] = {}
 
-        So the model writes freely where quotes are due, and its answer is repaired afterwards. Only if that fails does
-        it answer again, under the mask.
-        """
+        def prompt_for(question: str) -> EncodedPrompt:
+            with turn(model.host):
+                return freely.start(self.messages(question)).prompt
+
+        questions = Questions(model, prompt_for, settings.parallel)
+
+        def start_freely(text: str) -> Generation:
+            generation = self._start(freely, text)
+            limits[text] = generation.max_tokens
+            return generation
+
+        def finish(index: int, free: Result[Any]) -> Result[Any]:
+            text = self.texts[index]
+            bound = self.constraint_for(text)
+            # A model that has thought about its answer knows better than one that is asked in passing.
+            ask = None if settings.chat.thinking else partial(questions.ask, text)
+            if not free.hurried and (result := with_quotes(free, bound, text, ask)):
+                tokens = result.tokens or respelled(model.vocabulary, free.tokens, result.text)
+                if tokens and len(tokens) + free._other_tokens < limits[text]:
+                    return with_value(replace(result, tokens=tokens), bound, settings.confidence)
+            return loop.run(model, [partial(start, text)], settings)[0]
+
+        return loop.run(model, [partial(start_freely, text) for text in self.texts], settings, finish)
+
+    def run_without_going_back(self, generate: Generate, settings: Settings, threads: int = 1) -> Any:
+        """For a host that runs its own loop, and so cannot be asked about a passage."""
         _check_options(settings)
 
-        def quoting(messages: Conversation, bound: Constraint[Any], settings: Settings) -> Result[Any]:
-            with suppress(ParseError):  # A validator may refuse an invented value.
-                free = generate(messages, unquoted(self.constraint), settings)
-                if (repaired := Repairer(bound).rewrite_whole(free.text)) is not None:
-                    return _with_text(free, repaired, bound)
-            return generate(messages, bound, settings)
+        def freely(messages: Conversation) -> Result[Any]:
+            if not settings.confidence:
+                with suppress(BackendError):  # Not every server tells probabilities.
+                    return generate(messages, unchecked(self.constraint), replace(settings, confidence=True))
+            return generate(messages, unchecked(self.constraint), settings)
 
         def answer(text: str) -> Result[Any]:
             bound, messages = self.constraint_for(text), self.messages(text)
             with _too_long():
-                if bound is self.constraint:
-                    return generate(messages, bound, settings)
-                result = quoting(messages, bound, settings)
-            if not settings.confidence and repeated_quotes(bound, result.text, {}):
-                with suppress(BackendError):  # Not every server tells probabilities.
-                    result = quoting(messages, bound, replace(settings, confidence=True))
-            if result.confidence:
-                repeated = repeated_quotes(bound, result.text, result.confidence)
-                result = _with_text(result, without(bound, result.text, repeated), bound)
-            return result if settings.confidence else replace(result, confidence={})
+                if self._repairs_quotes and (result := with_quotes(freely(messages), bound, text, None)):
+                    return with_value(result, bound, settings.confidence)
+                return generate(messages, bound, settings)
 
         return self.each(answer, threads)
 
@@ -121,19 +135,11 @@ class Extraction:
     def _shaped(self, results: list[Result[Any]]) -> Any:
         return results if self._is_list else results[0]
 
-    def _task(self, instructions: str | None) -> str:
-        description = self.constraint.describe()
-        if isinstance(self.constraint, Labels):
-            return "\n".join(filter(None, [instructions or "Classify the user's text.", description]))
-        rules = ["Copy each value from the text word for word."] * self._verbatim
-        if " or null" in description or "null or " in description:
-            rules.append("Use null for whatever the text does not mention.")
-        if ", optional)" in description:
-            rules.append("Leave out the optional keys that the text does not mention.")
-        opening = "Extract information from the user's text. Answer in this form and with nothing else."
-        return "\n".join(filter(None, [opening, description, " ".join(rules), instructions]))
+    def _start(self, call: Call, text: str) -> Generation:
+        with _too_long():
+            return call.start(self.messages(text))
 
-    def _example_turns(self, example: Any, name: str) -> Conversation:
+    def _written(self, example: Any, name: str) -> tuple[str, str]:
         if not isinstance(example, tuple | list) or len(example) != 2:
             raise TypeError(f"extract: {name} must be a (text, value) pair, not {example!r:.80}.")
         text, value = example
@@ -144,7 +150,7 @@ class Extraction:
             raise ValueError(f"extract: the value of {name} cannot be written as an answer: {error}") from None
         if fault := unquoted(self.constraint)._scanner.mismatch(answer):
             raise ValueError(f"extract: the value of {name} does not fit the spec. In {answer!r:.300}, {fault}.")
-        return [{"role": "user", "content": f"Text: {text}"}, {"role": "assistant", "content": answer}]
+        return text, answer
 
 
 def _check_options(settings: Settings) -> None:
@@ -172,11 +178,3 @@ def _too_long() -> Iterator[None]:
             advice = "Nothing is cut off: split the text, or give fewer examples."
             error.args = (f"The text is too long for the model's context. {error} {advice}",)
         raise
-
-
-def _with_text(result: Result[Any], text: str, constraint: Constraint[Any]) -> Result[Any]:
-    """No tokens spell a text that was repaired afterwards."""
-    if text != result.text:
-        confidence = after_change(constraint, result.text, text, result.confidence)
-        result = replace(result, text=text, tokens=[], confidence=confidence, _content=None)
-    return replace(result, value=constraint._value(text), spans=spans_of(constraint, text))

@@ -24,11 +24,10 @@ from .._work import checkpoint
 from .budget.fairness import FairBudget
 from .budget.hurried import owning_up, steered_values
 from .budget.shortening import can_be_edited
-from .confidence import Confidence, after_change
+from .confidence import Confidence
 from .model import EncodedPrompt, Logits, shared_length
 from .options import Settings
 from .repair.detours import Detours
-from .repair.repeated_quotes import repeated_quotes, without
 from .respelling import respelled
 from .result import Result
 from .sampling import Sampler
@@ -69,10 +68,7 @@ class Generation:
         if can_go_back and constraint is not None and tables is not None and can_be_edited(constraint):
             self._detours = Detours(constraint, vocabulary, settings.sampling, seed)
             self._fairness = FairBudget(constraint, tables, max_tokens, context_room)
-        self._may_drop_quotes = (
-            self._detours is not None and constraint is not None and bool(constraint._program.quoted)
-        )
-        self._confidence = Confidence(vocabulary) if settings.confidence or self._may_drop_quotes else None
+        self._confidence = Confidence(vocabulary) if settings.confidence else None
         self.room = max_tokens if self._fairness is None else self._fairness.room
         """The most tokens that `step` makes it hold before it goes back."""
 
@@ -138,20 +134,8 @@ class Generation:
         self._review()
 
     def _review(self) -> None:
-        if self._may_drop_quotes and self._has_end_token:
-            self._may_drop_quotes = False
-            self._drop_repeated_quotes()
         if self._fairness is not None:
             self._fairness.review(self)
-
-    def _drop_repeated_quotes(self) -> None:
-        constraint, matcher, text = self._constraint, self._matcher, self.text
-        assert constraint is not None and matcher is not None and self._confidence is not None
-        repeated = [] if matcher._was_steered else repeated_quotes(constraint, text, self._confidences(text))
-        tokens = self.tokens_for(without(constraint, text, repeated)) if repeated else None
-        if tokens and len(tokens) < len(self.tokens):
-            self.rewrite([*tokens, self.tokens[-1]])
-            self._confidence.carried = after_change(constraint, text, self.text, self._confidence.carried)
 
     def _take_forced(self, matcher: Matcher) -> None:
         bias = self._settings.sampling.logit_bias
@@ -198,7 +182,7 @@ class Generation:
 
     def partial(self) -> Result[Any]:
         """What has been shown can no longer be repaired or shortened. A stream takes one before its first step."""
-        text, self._fairness, self._may_drop_quotes = self._stops.settled(self.text), None, False
+        text, self._fairness = self._stops.settled(self.text), None
         if self._detours is not None:
             self._detours.repairer.fixed_text = text
         return Result(self._read_partial(text), text, self._tokens_of(text), None)

@@ -25,6 +25,7 @@ from .scheduler import Scheduler, shared_scheduler
 from .turns import turn
 
 Start: TypeAlias = Callable[[], Generation]
+Finish: TypeAlias = Callable[[int, Result[Any]], Result[Any]]
 
 
 def generate(
@@ -38,9 +39,12 @@ def generate(
     return run(model, [partial(call.start, *pair) for pair in pairs], settings)
 
 
-def run(model: Model, starts: Sequence[Start], settings: Settings) -> list[Result[Any]]:
-    """The result of the generation that each of `starts` makes. Each may have a constraint of its own."""
-    return collect(_outcomes(model, starts, settings), len(starts))
+def run(model: Model, starts: Sequence[Start], settings: Settings, finish: Finish | None = None) -> list[Result[Any]]:
+    """The result of the generation that each of `starts` makes. Each may have a constraint of its own.
+
+    `finish` gets each index and result while the prompt is still in the cache, and may use the model to improve it.
+    """
+    return collect(_outcomes(model, starts, settings, finish), len(starts))
 
 
 def stream(
@@ -65,7 +69,9 @@ def growing_results(generation: Generation, steps: Generator[Any, None, None]) -
     yield generation.result()
 
 
-def _outcomes(model: Model, starts: Iterable[Start], settings: Settings) -> Generator[tuple[int, Outcome], None, None]:
+def _outcomes(
+    model: Model, starts: Iterable[Start], settings: Settings, finish: Finish | None
+) -> Generator[tuple[int, Outcome], None, None]:
     def begin(start: Start) -> Generation:
         with turn(model.host):
             generation = start()
@@ -79,6 +85,8 @@ def _outcomes(model: Model, starts: Iterable[Start], settings: Settings) -> Gene
         for index, ended in filter(None, passes):
             try:
                 outcome = ended if isinstance(ended, Exception) else ended.result()
+                if finish is not None and not isinstance(outcome, Exception):
+                    outcome = finish(index, outcome)
             except Exception as error:
                 outcome = error
             yield index, outcome

@@ -84,12 +84,15 @@ def rank_encoded(model: Model, encoded: EncodedPrompt, ranking: Ranking) -> list
         branches = [CachedSequence(encoded, longest, _MOST_BRANCHES, goes_back=True) for _ in range(width)]
         for branch in branches:
             stack.callback(scheduler.release, branch)
-        return ranking.search(partial(_logits_after, scheduler, branches), width)
+        return ranking.search(partial(_logits_along, scheduler, branches), width)
 
 
-def _logits_after(scheduler: Scheduler, branches: list[CachedSequence], paths: list[Path]) -> list[Logits]:
+def _logits_along(scheduler: Scheduler, branches: list[CachedSequence], paths: list[Path]) -> list[Logits]:
+    return logits_after(scheduler, [Query(branch, *path) for branch, path in zip(branches, paths, strict=False)])
+
+
+def logits_after(scheduler: Scheduler, queries: list[Query]) -> list[Logits]:
     found: dict[CachedSequence, Logits] = {}
-    queries = [Query(branch, *path) for branch, path in zip(branches, paths, strict=False)]
     while open_queries := [query for query in queries if query.sequence not in found]:
         for query, answer in zip(open_queries, scheduler.ask(open_queries), strict=True):
             if isinstance(answer, Exception):

@@ -1,17 +1,11 @@
-import math
-from dataclasses import replace
 from enum import Enum
 from typing import Literal
 
-import numpy as np
 import pytest
 from pydantic import BaseModel, Field
 
 import llamacpp_ext as lx
-from llamacpp_ext._generation import loop
-from llamacpp_ext._generation.extraction import Extraction
-from llamacpp_ext._generation.options import Settings
-from tests.support.scripted import TOKENS, TURN, VOCABULARY, Scripted
+from tests.support.scripted import TURN, Chances, Scripted, spelled
 
 
 class Order(BaseModel):
@@ -22,10 +16,6 @@ class Order(BaseModel):
 
 
 ANSWER = '{"customer": "Ann", "count": 12}'
-
-
-def spelled(tokens):
-    return b"".join(map(VOCABULARY._spelling, tokens)).decode()
 
 
 def test_the_prompt_has_the_descriptions_the_instructions_the_examples_and_the_text():
@@ -88,22 +78,6 @@ def test_mistakes_are_refused_before_any_model_work(arguments, error, message):
     assert model.passes == 0
 
 
-class Chances(Scripted):
-    """After each of the given beginnings it has these probabilities for its next token."""
-
-    def __init__(self, answer, chances):
-        super().__init__(answer)
-        self.chances = chances
-
-    def _row(self, tokens):
-        if (chances := self.chances.get(spelled(tokens))) is None:
-            return super()._row(tokens)
-        row = np.full(len(VOCABULARY), -30, np.float32)
-        for piece, chance in chances.items():
-            row[TOKENS[piece.encode()]] = math.log(chance)
-        return row
-
-
 class Kind(Enum):
     first = "ax"
     second = "ay"
@@ -130,44 +104,3 @@ def test_a_repaired_value_has_the_probability_of_what_the_model_wrote():
     model = Chances('{"customer": 7, "count": 1}', {'{"customer": ': {"7": 0.7, "8": 0.3}})
     result = model.generate(Order, confidence=True)
     assert (result.value.customer, result.confidence["/customer"]) == ("7", pytest.approx(0.7, abs=1e-3))
-
-
-class Place(BaseModel):
-    city: str | None
-    country: str | None
-
-
-@pytest.mark.parametrize(
-    ("text", "chance", "city"),
-    [("To Peru", 0.6, None), ("To Peru", 0.95, "Peru"), ("To Peru, Peru", 0.6, "Peru")],
-    ids=["unsure", "sure", "twice"],
-)
-def test_a_passage_goes_to_the_field_that_is_surer_of_it(text, chance, city):
-    model = Chances('{"city": "Peru", "country": "Peru"}', {'{"city": "': {"P": chance, "T": 1 - chance}})
-    result = model.extract(text, Place, verbatim=True, confidence=True)
-    assert (result.value, spelled(result.tokens)) == (Place(city=city, country="Peru"), result.text)
-    assert result.confidence["/city"] == pytest.approx(chance if city else 1 - chance, abs=1e-3)
-    assert model.extract(text, Place, verbatim=True) == replace(result, confidence={})
-
-
-@pytest.mark.parametrize(("required", "kept"), [([], ["country"]), (["city"], ["city", "country"])])
-def test_a_repeated_quote_is_absent_if_it_may_be(required, kept):
-    schema = {
-        "type": "object",
-        "properties": {key: {"type": "string"} for key in ("city", "country")},
-        "required": required,
-    }
-    model = Chances('{"city": "Peru", "country": "Peru"}', {'{"city": "': {"P": 0.6, "T": 0.4}})
-    assert model.extract("To Peru", schema, verbatim=True).value == dict.fromkeys(kept, "Peru")
-
-
-def test_a_host_that_cannot_go_back_repairs_afterwards():
-    class Trip(Place):
-        hotel: str | None
-
-    def generate(messages, constraint, settings):
-        return loop.generate(model, [messages], constraint, settings)[0]
-
-    model = Chances('{"city": "Peru", "country": "peru", "hotel": "Ritz"}', {'{"city": "': {"P": 0.6, "T": 0.4}})
-    result = Extraction("To Peru", Trip, None, (), True).run_without_going_back(generate, Settings())
-    assert (result.value, result.spans) == (Trip(city=None, country="Peru", hotel=None), {"/country": (3, 7)})

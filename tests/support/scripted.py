@@ -1,5 +1,6 @@
 """A Model with no weights, which wants to write one given answer."""
 
+import math
 import re
 
 import numpy as np
@@ -94,6 +95,26 @@ class Scripted:
         is_in_string = re.sub(rb"\\.", b"", begun).count(b'"') % 2
         rests = (_after(begun[at:], following) for at in range(len(begun)) if begun[at] == following[0])
         return next((rest for rest in rests if rest is not None), b'"' * is_in_string + following)
+
+
+class Chances(Scripted):
+    """After each of the given beginnings it has these probabilities for its next token."""
+
+    def __init__(self, answer, chances):
+        super().__init__(answer)
+        self.chances = chances
+
+    def _row(self, tokens):
+        if (chances := self.chances.get(spelled(tokens))) is None:
+            return super()._row(tokens)
+        row = np.full(len(VOCABULARY), -30, np.float32)
+        for piece, chance in chances.items():
+            row[TOKENS[piece.encode()]] = math.log(chance)
+        return row
+
+
+def spelled(tokens):
+    return b"".join(map(VOCABULARY._spelling, tokens)).decode(errors="replace")
 
 
 def _letters(key):

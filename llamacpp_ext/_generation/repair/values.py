@@ -81,11 +81,11 @@ class Repairer:
                     return Rewrite(site.before + text, wish.rest, site.place.pointer, is_left_out=True)
         return None
 
-    def rewrite_whole(self, text: str) -> str | None:
-        """Repairs a finished text, for a host that cannot go back. None if some value cannot be repaired."""
-        done = -1
+    def rewrite_whole(self, text: str) -> tuple[str, list[str]] | None:
+        """A finished text after repairs, and the pointer that each of its scalars had. None if some repair fails."""
+        done, places = -1, self.constraint._places(text)
+        origins = [place.pointer for place in places if place.is_scalar]
         while (mismatch := self.constraint._scanner.mismatch(text)) is not None:
-            places = self.constraint._places(text)
             place = innermost(places, mismatch.offset)
             if place is None or not place.is_scalar or place.kind == "text" or place.start == done:
                 return None
@@ -93,7 +93,10 @@ class Repairer:
             if rewrite is None:
                 return None
             text, done = rewrite.text + rewrite.rest, -1 if rewrite.is_left_out else place.start
-        return text
+            index = [each for each in places if each.is_scalar].index(place)
+            places = self.constraint._places(text)
+            del origins[index : index + len(origins) - sum(each.is_scalar for each in places)]
+        return text, origins
 
     def _is_quote(self, site: Site) -> bool:
         """Also where a list of quotes is due."""

@@ -15,6 +15,8 @@ from .outline import Outline
 TEXT_RULE = "x-llamacpp-ext-text"
 """A keyword that holds words for what a string must be."""
 
+OBJECT_HEADING = "A JSON object with these keys:"
+
 _DEEPEST = 16
 _FORMATS = {
     "date": "date as YYYY-MM-DD",
@@ -47,10 +49,16 @@ class _Words(NamedTuple):
 def describe_schema(outline: Outline) -> str:
     kind, about, lines = _Describer().words(outline, ())
     if kind == "object" and lines:
-        heading = "A JSON object with these keys:"
+        heading = OBJECT_HEADING
     else:
         heading = f"A JSON value: {kind}{'.' if not lines else ', as follows:'}"
     return "\n".join(filter(None, [about, heading, *lines]))
+
+
+def without_absence(description: str, words: str) -> str:
+    """Does not say that a free string may be null or absent, for the keys whose line has `words`."""
+    line = rf"""^( *- (?:[\w-]+|"(?:[^"\\]|\\.)*") \(string)(?: or null|, optional)(?=\).*{re.escape(words)})"""
+    return re.sub(line, r"\1", description, flags=re.MULTILINE)
 
 
 def notes_on_options(outline: Outline) -> list[str]:
