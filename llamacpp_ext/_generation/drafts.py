@@ -1,8 +1,9 @@
 """Guesses the next tokens with no second model, so that one pass can check several.
 
-A guess comes from a habit, which is what the model last wrote under the same mask after the same token, or from the
-prompt, where the end of the output stands in it. Every token that the model picks scores both guesses, whether or not
-they were used, so each kind of guess has a measured chance. A draft goes on while that chance pays for its tokens.
+A guess comes from a habit, which is what the model last wrote under the same mask after the same token, or from an
+earlier place where the end of the output stands: in the prompt, or in the output itself. Every token that the model
+picks scores all guesses, whether or not they were used, so each kind of guess has a measured chance. A draft goes on
+while that chance pays for its tokens.
 
 The logits are the model's own and every token is picked as usual, so a draft changes the cost and never the choice.
 """
@@ -10,6 +11,7 @@ The logits are the model's own and every token is picked as usual, so a draft ch
 from __future__ import annotations
 
 import weakref
+from array import array
 from bisect import bisect_right
 from collections.abc import Iterator
 from contextlib import suppress
@@ -19,7 +21,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._engine.matcher import Matcher
+from .._engine.tables import TokenTables
 from .._engine.vocabulary import Vocabulary
 from .._errors import Error
 from .generation import Generation
@@ -29,6 +31,8 @@ from .model import shared_length
 _PASS_COST = 3.5
 _LONGEST_DRAFT = 12
 _LONGEST_MATCH = 4
+_REPEAT_LENGTHS = (2, 4, 8)
+_FARTHEST_REPEAT = 512
 _MOST_HABITS = 50_000
 # A chance is an average that weighs this many of the latest guesses, so that it follows a change of task.
 _MEMORY = 64
@@ -37,7 +41,8 @@ _MEMORY = 64
 class _Guess(NamedTuple):
     token: int
     kind: str | int
-    """A habit's latest hits and misses, such as "+-+", or how many tokens of the output were found in the prompt."""
+    """A habit's latest hits and misses, such as "+-+", or how many of the output's last tokens were found in the
+    prompt. That number is negative if they were found in the output."""
 
 
 class _Experience:
@@ -74,20 +79,20 @@ _experiences: weakref.WeakKeyDictionary[Vocabulary, _Experience] = weakref.WeakK
 class Drafter:
     """Follows one generation with a matcher of its own."""
 
-    def __init__(self, generation: Generation, matcher: Matcher) -> None:
-        self._vocabulary = vocabulary = matcher._vocabulary
+    def __init__(self, generation: Generation, tables: TokenTables) -> None:
+        self._vocabulary = vocabulary = generation._vocabulary
         self._experience = _experiences.setdefault(vocabulary, _Experience())
-        self._matcher = matcher.fork()
-        self._max_tokens = generation.max_tokens
+        self._matcher = tables.matcher()  # With no budget, since an answer may overrun it to be shortened.
+        self._room = generation.room
         self._prompt = generation.prompt.tokens
-        self._tokens = generation.tokens.copy()
+        self._tokens: list[int] = []
         self._mask = np.empty(vocabulary._mask_words, np.int32)
 
     @classmethod
     def of(cls, generation: Generation) -> Drafter | None:
         """None for free text, and for a dynamic constraint, whose callback must see only what was really written."""
-        matcher = generation._matcher
-        return None if matcher is None or matcher._tables.callbacks else cls(generation, matcher)
+        tables, matcher = generation._tables, generation._matcher
+        return None if tables is None or matcher is None or matcher._tables.callbacks else cls(generation, tables)
 
     def learn(self, tokens: list[int]) -> None:
         """The model has just picked the last of `tokens`."""
@@ -105,7 +110,7 @@ class Drafter:
         forced = []
         # A drafted token costs 1. If it is right, that cost was due anyway, and it saves its share of a pass.
         worthwhile, chance = 1 / (1 + _PASS_COST / load), 1.0
-        longest = min(len(tokens) + _LONGEST_DRAFT, self._max_tokens - 1)
+        longest = min(len(tokens) + _LONGEST_DRAFT, self._room - 1)
         with suppress(Error):
             while len(self._tokens) < longest:
                 guess = max(self._guesses(self._situation()), key=self._experience.chance, default=None)
@@ -144,7 +149,7 @@ class Drafter:
 
     def _guesses(self, situation: tuple[int, int]) -> Iterator[_Guess]:
         """Those that the mask of `situation` allows."""
-        for guess in (self._experience.habits.get(situation), self._copied()):
+        for guess in (self._experience.habits.get(situation), self._copied(), self._repeated()):
             if guess is not None and self._mask.item(guess.token >> 5) >> (guess.token & 31) & 1:
                 yield guess
 
@@ -162,6 +167,17 @@ class Drafter:
         rest = text[end : ends[bisect_right(ends, end)]]
         token = self._vocabulary._find(rest)
         return None if token < 0 else _Guess(token, matched)
+
+    def _repeated(self) -> _Guess | None:
+        """What followed the output's last tokens when the model wrote them before."""
+        tokens, guess = self._tokens, None
+        text, width = array("i", tokens[-_FARTHEST_REPEAT:]).tobytes(), array("i").itemsize
+        for matched in _REPEAT_LENGTHS if tokens else ():
+            found = text.rfind(text[-matched * width :], 0, len(text) - width)
+            if found < 0 or found % width:
+                break
+            guess = _Guess(tokens[(found - len(text)) // width + matched], -matched)
+        return guess
 
     @cached_property
     def _source(self) -> tuple[bytes, list[int]]:

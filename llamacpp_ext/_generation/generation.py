@@ -55,6 +55,7 @@ class Generation:
         """The output so far, with its end token. During a detour the last few are not part of the text."""
         self._vocabulary = vocabulary
         self._constraint = constraint
+        self._tables = tables
         self._matcher = None if tables is None else tables.matcher(max_tokens=max_tokens)
         self._settings = settings
         self._sampler = Sampler(settings.sampling, seed)

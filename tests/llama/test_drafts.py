@@ -54,6 +54,12 @@ def test_every_kind_of_cache_gives_the_same_texts(load_each, options):
     assert one_by_one(load_each(), prompts, spec, **options) == expected
 
 
+def test_an_output_that_repeats_itself_is_drafted(exact, passes):
+    prompt, spec = "Say it for ever: one green bottle, one green bottle,", lx.regex("(?s).*")
+    text = lx.generate(exact, prompt, spec, max_tokens=90).text
+    assert (text.count("one green bottle") > 15, len(passes) < 30) == (True, True)
+
+
 def test_guessing_stops_where_it_does_not_pay(load, passes):
     llm = load(n_ctx=1024)
     for seed in range(3):
