@@ -23,6 +23,7 @@ from .model import EncodedPrompt, Model
 from .options import Settings
 from .outcomes import in_threads
 from .plain_text import reading_plain_text
+from .quoting.claims import Asking
 from .quoting.finishing import with_quotes, with_value
 from .quoting.questions import Questions
 from .respelling import respelled
@@ -100,8 +101,8 @@ class Extraction:
             text = self.texts[index]
             bound = self.constraint_for(text)
             # A model that has thought about its answer knows better than one that is asked in passing.
-            ask = None if settings.chat.thinking else partial(questions.ask, text)
-            if not free.hurried and (result := with_quotes(free, bound, text, ask)):
+            asking = None if settings.chat.thinking else Asking(partial(questions.ask, text), settings.confidence)
+            if not free.hurried and (result := with_quotes(free, bound, text, asking)):
                 tokens = result.tokens or respelled(model.vocabulary, free.tokens, result.text)
                 if tokens and len(tokens) + free._other_tokens < limits[text]:
                     return with_value(replace(result, tokens=tokens), bound, settings.confidence)

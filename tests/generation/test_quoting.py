@@ -70,7 +70,7 @@ def test_the_answer_to_a_question_outweighs_the_first_key():
     model = Unsure(BOTH, {"city": 0.95, "country": 0.6}, {"Peru": {"city": 0.2, "country": 0.8}})
     result = model.extract("To Peru", Place, verbatim=True, confidence=True)
     assert (result.value, result.spans) == (Place(city=None, country="Peru"), {"/country": (3, 7)})
-    assert result.confidence == pytest.approx({"/city": 0.05, "/country": 0.48}, abs=0.01)
+    assert result.confidence == pytest.approx({"/city": 0.05, "/country": 0.6 * 0.8**0.5}, abs=0.01)
 
 
 def test_a_key_that_the_model_names_for_any_passage_counts_less():
@@ -92,6 +92,20 @@ def test_a_passage_never_moves_to_a_key_that_takes_no_quote():
     model = Unsure({"city": "Peru", "note": None}, {"city": 0.6}, {"Peru": {"note": 1}})
     spec = create_model("Trip", city=(lx.Quote | None, ...), note=(str | None, ...))
     assert model.extract("To Peru", spec).value == spec(city="Peru", note=None)
+
+
+def test_a_sure_quote_stays_and_is_asked_about_only_for_its_confidence():
+    model = Unsure({"city": "Peru", "country": None}, {}, {"Peru": {"city": 0.04, "country": 0.96}})
+    plain = model.extract("To Peru", Place, verbatim=True)
+    assert (plain.value.city, model.asked) == ("Peru", [])
+    result = model.extract("To Peru", Place, verbatim=True, confidence=True)
+    assert (result.value, result.confidence["/city"]) == (plain.value, pytest.approx(0.2, abs=0.01))
+
+
+def test_a_passage_that_fills_key_after_key_is_in_doubt():
+    answer = dict.fromkeys(["area", "city", "hotel"], "Lima")
+    result = Unsure(answer, {}, {"Lima": {"city": 1}}).extract("To Lima", optional(*answer), verbatim=True)
+    assert result.value == {"city": "Lima"}
 
 
 def test_sure_and_required_quotes_cost_no_question():

@@ -7,9 +7,10 @@ may also share a passage rightly, so a quote stays if the model is sure of it, o
 from __future__ import annotations
 
 import json
+import math
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 from ..._constraint import Constraint
 from ..._quotes import occurrences, spans_of
@@ -17,26 +18,41 @@ from ..repair.sites import members_of
 from .editing import key_of, pointer_to, with_quote, without_member
 from .questions import Shares
 
-Ask: TypeAlias = Callable[[list[str], tuple[str, ...]], dict[str, Shares]]
-"""For some passages and an object's keys, each key's share of each passage."""
-
 _SURE = 0.9
 _LIKELY = 0.3
-"""A quote with this probability may overlap a likelier one."""
+"""A quote with this weight may overlap a likelier one."""
 _UNWRITTEN = 0.1
 """The weight of a key for which the model did not write a passage, beside that of the key for which it did."""
 _SENTENCE_SPACES = 7
 """From here on a quote has a low probability by its length alone, and may well hold the others."""
 
 
+class Asking(NamedTuple):
+    ask: Callable[[list[str], tuple[str, ...]], dict[str, Shares]]
+    """For some passages and an object's keys, each key's share of each passage."""
+    is_thorough: bool
+    """Also asks about the sure quotes, which changes only their confidence."""
+
+
 class _Claim(NamedTuple):
     probability: float
     key: str
     passage: str
+    share: float = 1.0
+    """That of the key, when the model was asked about the passage."""
+
+    @property
+    def weight(self) -> float:
+        return self.probability * self.share
+
+    @property
+    def confidence(self) -> float:
+        """A reply is noisier than what the model wrote, so it counts half."""
+        return self.probability * math.sqrt(self.share)
 
 
 def settled(
-    constraint: Constraint[Any], source: str, text: str, confidence: dict[str, float], ask: Ask | None
+    constraint: Constraint[Any], source: str, text: str, confidence: dict[str, float], asking: Asking | None
 ) -> tuple[str, dict[str, float]]:
     """A finished text and its confidences, with quotes moved or left out."""
     places, quotes, confidence = constraint._places(text), spans_of(constraint, text), dict(confidence)
@@ -53,7 +69,7 @@ def settled(
         keys = tuple(dict.fromkeys([*(() if container.pointer else constraint._field_names()), *members]))
         taken = {key for key, member in members.items() if text[member.start : member.end] != "null"}
         contest = _Contest(constraint, answer, container.pointer, source, taken - {claim.key for claim in claims})
-        answer = contest.carry_out(claims, contest.winners(claims, keys, ask), confidence)
+        answer = contest.carry_out(claims, contest.winners(claims, keys, asking), confidence)
     return answer, confidence
 
 
@@ -69,24 +85,27 @@ class _Contest:
         self._taken = taken
         self._given: set[str] = set()
 
-    def winners(self, claims: list[_Claim], keys: tuple[str, ...], ask: Ask | None) -> list[_Claim]:
+    def winners(self, claims: list[_Claim], keys: tuple[str, ...], asking: Asking | None) -> list[_Claim]:
         rivals = defaultdict[str, list[_Claim]](list)
         for claim in claims:
             rivals[claim.passage].append(claim)
-        winners = [claim for claim in claims if _is_sure(claim, rivals[claim.passage]) or self._is_required(claim.key)]
+        optional = [claim for claim in claims if not self._is_required(claim.key)]
+        doubts = [claim for claim in optional if not _is_sure(claim, rivals[claim.passage])]
+        winners = [claim for claim in claims if claim not in doubts]
         self._taken |= {claim.key for claim in winners}
         for claim in winners:
             if claim == max(rivals[claim.passage]):  # A required key may have had to take another's passage.
                 self._give(claim)
-        doubts = {passage: [each for each in its if each not in winners] for passage, its in rivals.items()}
-        free = [passage for passage in doubts if doubts[passage] and _whole_at(self._source, passage) is not None]
-        answers = ask(free, keys) if ask and free and len(keys) > 1 else {}
-        weighed = (claim for passage in free for claim in _weighed(doubts[passage], answers.get(passage)))
-        for claim in sorted(weighed, key=lambda each: -each.probability):
+        doubts = [claim for claim in doubts if _whole_at(self._source, claim.passage) is not None]
+        asked = [*doubts, *(claim for claim in winners if claim in optional and asking and asking.is_thorough)]
+        passages = list(dict.fromkeys(claim.passage for claim in asked))
+        answers = asking.ask(passages, keys) if asking and passages and len(keys) > 1 else {}
+        winners = [claim._replace(share=answers.get(claim.passage, {}).get(claim.key, 1.0)) for claim in winners]
+        for claim in sorted(_weighed(doubts, answers), key=lambda each: -each.weight):
             is_written = any(each.key == claim.key for each in rivals[claim.passage])
             is_given = claim.passage in self._given
             has_room = _whole_at(self._unclaimed, claim.passage) is not None and (is_written or not is_given)
-            may_overlap = not is_given and claim.probability >= _LIKELY
+            may_overlap = not is_given and claim.weight >= _LIKELY
             if claim.key not in self._taken and (has_room or may_overlap) and (is_written or self._can_hold(claim)):
                 winners.append(claim)
                 self._give(claim)
@@ -95,11 +114,12 @@ class _Contest:
     def carry_out(self, claims: list[_Claim], winners: list[_Claim], confidence: dict[str, float]) -> str:
         """The text, as far as the constraint allows each change. A new null has the probability its quote lacked."""
         constraint, text, written = self._constraint, self._text, {claim.key: claim.passage for claim in claims}
-        for probability, key, passage in winners:
+        for winner in winners:
+            key, passage = winner.key, winner.passage
             changed = text if written.get(key) == passage else with_quote(constraint, text, self._pointer, key, passage)
             if changed is not None:
-                text, confidence[pointer_to(self._pointer, key)] = changed, probability
-        for probability, key, _ in claims:
+                text, confidence[pointer_to(self._pointer, key)] = changed, winner.confidence
+        for probability, key, *_ in claims:
             pointer = pointer_to(self._pointer, key)
             if all(each.key != key for each in winners) and (changed := without_member(constraint, text, pointer)):
                 text, confidence[pointer] = changed, 1 - probability
@@ -119,18 +139,18 @@ class _Contest:
 
 
 def _is_sure(claim: _Claim, rivals: list[_Claim]) -> bool:
-    """One sure claim among unsure ones is not enough: the first key is often sure of the passage of a later one."""
-    return claim.probability >= _SURE and sum(each.probability >= _SURE for each in rivals) >= min(len(rivals), 2)
+    """Alone, or as one of a pair. A small model is often sure of a passage at the first of several keys that it might
+    fit, or at all the keys that are left."""
+    return claim.probability >= _SURE and sum(each.probability >= _SURE for each in rivals) == min(len(rivals), 2)
 
 
-def _weighed(claims: list[_Claim], shares: Shares | None) -> Iterator[_Claim]:
-    """The claims to one passage, times their keys' shares, and weaker ones for the other keys."""
-    if shares is None:
-        yield from claims
-        return
-    written, best = {claim.key: claim.probability for claim in claims}, max(claims)
-    for key, share in shares.items():
-        yield _Claim(share * written.get(key, _UNWRITTEN * best.probability), key, best.passage)
+def _weighed(claims: list[_Claim], answers: dict[str, Shares]) -> Iterator[_Claim]:
+    """The claims with their keys' shares, and weaker ones to the same passages for the other keys."""
+    yield from (claim for claim in claims if claim.passage not in answers)
+    for passage, shares in answers.items():
+        if written := {claim.key: claim.probability for claim in claims if claim.passage == passage}:
+            unwritten = _UNWRITTEN * max(written.values())
+            yield from (_Claim(written.get(key, unwritten), key, passage, share) for key, share in shares.items())
 
 
 def _whole_at(source: str, passage: str) -> int | None:

@@ -13,13 +13,15 @@ from ..._constraint import Constraint
 from ..._quotes import spans_of
 from ..repair.values import Repairer
 from ..result import Result
-from .claims import Ask, settled
+from .claims import Asking, settled
 
 _UNKNOWN = 0.5
 """The probability of each value from a server that tells none."""
 
 
-def with_quotes(free: Result[Any], constraint: Constraint[Any], source: str, ask: Ask | None) -> Result[Any] | None:
+def with_quotes(
+    free: Result[Any], constraint: Constraint[Any], source: str, asking: Asking | None
+) -> Result[Any] | None:
     """None if some value cannot be repaired. A changed text has no tokens. The value is left to `with_value`."""
     if (repaired := Repairer(constraint).rewrite_whole(free.text)) is None:
         return None
@@ -31,7 +33,7 @@ def with_quotes(free: Result[Any], constraint: Constraint[Any], source: str, ask
         probability = free.confidence.get(origin, _UNKNOWN)
         is_new_null = text[place.start : place.end] == "null" != before[origin]
         confidence[place.pointer] = 1 - probability if is_new_null else probability
-    text, confidence = settled(constraint, source, text, confidence, ask)
+    text, confidence = settled(constraint, source, text, confidence, asking)
     kept = {place.pointer: confidence[place.pointer] for place in constraint._places(text) if place.is_scalar}
     result = replace(free, confidence=kept)
     return result if text == free.text else replace(result, text=text, tokens=[], _content=None)
