@@ -24,6 +24,7 @@ from .options import Settings
 from .outcomes import in_threads
 from .plain_text import reading_plain_text
 from .quoting.claims import Asking
+from .quoting.editing import without_nulls
 from .quoting.finishing import with_quotes, with_value
 from .quoting.questions import Questions
 from .respelling import respelled
@@ -151,7 +152,8 @@ class Extraction:
             raise ValueError(f"extract: the value of {name} cannot be written as an answer: {error}") from None
         if fault := unquoted(self.constraint)._scanner.mismatch(answer):
             raise ValueError(f"extract: the value of {name} does not fit the spec. In {answer!r:.300}, {fault}.")
-        return text, answer
+        # A small model that is shown nulls writes them for quotes that the text has.
+        return text, without_nulls(unquoted(self.constraint), answer) if self._repairs_quotes else answer
 
 
 def _check_options(settings: Settings) -> None:

@@ -39,10 +39,9 @@ class ExtractionPrompt:
     def __init__(
         self, constraint: Constraint[Any], instructions: str | None, examples: list[tuple[str, str]], verbatim: bool
     ) -> None:
-        description, self._lead = constraint.describe(), "Text: "
-        if not examples:
-            # A small model that is offered null takes it too often, and an invented quote is left out in any case.
-            description = without_absence(description, "" if verbatim else QUOTE_WORDS)
+        # A small model that is offered null takes it too often, and an invented quote is left out in any case.
+        description = without_absence(constraint.describe(), "" if verbatim else QUOTE_WORDS)
+        self._lead = "Text: "
         absence = _rules_for_absence(description)
         if isinstance(constraint, Labels):
             self._opening = _system(instructions or "Classify the user's text.", description)

@@ -175,6 +175,13 @@ def test_null_is_offered_only_for_values_that_are_no_quotes():
     assert "null" not in str(Extraction("", Place, None, (), True).messages(""))
 
 
+def test_an_example_with_quotes_shows_only_the_nulls_that_are_required():
+    spec = create_model("Trip", area=(str | None, None), city=(str | None, ...), zone=(str | None, None))
+    examples = [("To Peru", spec(city=None)), ("To Peru", {"city": "Lima", "zone": "Peru"})]
+    answers = [each["content"] for each in Extraction("", spec, None, examples, True).messages("")[2::2]]
+    assert answers == ['{"city": null}', '{"city": "Lima", "zone": "Peru"}']
+
+
 def test_a_host_that_cannot_go_back_repairs_afterwards():
     class Trip(Place):
         hotel: str | None

@@ -1,4 +1,4 @@
-"""Changes one member of an object in a finished text, if the constraint allows that, and keeps the layout."""
+"""Changes the members of objects in a finished text, where the constraint allows that, and keeps the layout."""
 
 from __future__ import annotations
 
@@ -24,11 +24,22 @@ def pointer_to(container: str, key: str) -> str:
 def without_member(constraint: Constraint[Any], text: str, pointer: str) -> str | None:
     """With that member null, or else absent."""
     member = next(place for place in constraint._places(text) if place.pointer == pointer)
+    options = (f"{text[: member.start]}null{text[member.end :]}", _removed(text, member))
+    return next((option for option in options if constraint._scanner.mismatch(option) is None), None)
+
+
+def without_nulls(constraint: Constraint[Any], text: str) -> str:
+    for place in reversed(constraint._places(text)):
+        is_null = place.member_start < place.start and place.kind == "constant" and text.startswith("null", place.start)
+        if is_null and constraint._scanner.mismatch(shorter := _removed(text, place)) is None:
+            text = shorter
+    return text
+
+
+def _removed(text: str, member: Place) -> str:
     before, after = text[: member.member_start], text[member.end :]
     is_last = not after.lstrip().startswith(",")
-    absent = before.rstrip().removesuffix(",") + after if is_last else before + after.lstrip()[1:].lstrip()
-    options = (f"{text[: member.start]}null{after}", absent)
-    return next((option for option in options if constraint._scanner.mismatch(option) is None), None)
+    return before.rstrip().removesuffix(",") + after if is_last else before + after.lstrip()[1:].lstrip()
 
 
 def with_quote(constraint: Constraint[Any], text: str, container: str, key: str, passage: str) -> str | None:
