@@ -7,7 +7,6 @@ probability is divided by the one that it has for a passage that means nothing.
 
 from __future__ import annotations
 
-import json
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -19,6 +18,7 @@ from ..._errors import BudgetError, ConstraintError
 from ..model import CachedSequence, EncodedPrompt, Model, Query, shared_length
 from ..option_tokens import tokenize_option
 from ..ranking import logits_after
+from ..repair.translations import written
 from ..scheduler import shared_scheduler
 
 Shares = dict[str, float]
@@ -58,11 +58,11 @@ class Questions:
         """All the questions take turns in one sequence, so that what they begin with is read once."""
         model = self._model
         prompts = [
-            self._prompt_for(f"{source}\n\nWhich key does {_quoted(passage[:_LONGEST_PASSAGE])} belong to?")
+            self._prompt_for(f"{source}\n\nWhich key does {written(passage[:_LONGEST_PASSAGE])} belong to?")
             for source, passage in questions
         ]
         replies = {
-            key: tokenize_option(model.vocabulary, f"It belongs to the key {_quoted(key)}".encode()).tokens
+            key: tokenize_option(model.vocabulary, f"It belongs to the key {written(key)}".encode()).tokens
             for key in keys
         }
         common = _common_start([prompt.tokens for prompt in prompts])
@@ -96,7 +96,3 @@ def _common_start(token_lists: Sequence[list[int]]) -> list[int]:
 def _normalized(weights: Shares) -> Shares:
     total = sum(weights.values())
     return {key: weight / total for key, weight in weights.items()}
-
-
-def _quoted(text: str) -> str:
-    return json.dumps(text, ensure_ascii=False)
